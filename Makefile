@@ -1,0 +1,38 @@
+# The ROS wheels that `make demo` and `make test` use exist for Python 3.10 to 3.12, on Linux.
+PYTHON ?= python3
+SOURCE ?= street
+export SOURCE
+
+# A sourced ROS would mix its own Python packages and libraries with the wheels'.
+unexport PYTHONPATH AMENT_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION
+ifdef ROS_DISTRO
+unexport LD_LIBRARY_PATH
+endif
+
+.PHONY: setup demo test lint cuda-report
+
+setup: .venv/ready
+
+.venv/ready: setup.py
+	@$(PYTHON) -c 'import sys; (3, 10) <= sys.version_info[:2] <= (3, 12) or \
+		sys.exit("this needs Python 3.10 to 3.12: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install torch==2.14.1 torchvision==0.29.1 --editable '.[ros,test,lint]'
+	touch $@
+
+demo: setup
+	.venv/bin/sd-seg demo "$$SOURCE"
+
+test: setup
+	.venv/bin/pytest
+
+lint: setup
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+# On a machine with a GPU: the CUDA tests and both benchmarks, into runs/cuda/.
+cuda-report: setup
+	.venv/bin/sd-seg bench --device cuda -o runs/cuda/calls
+	.venv/bin/pytest test/inference/test_cuda.py --junitxml runs/cuda/tests.xml
+	.venv/bin/sd-seg bench --device cuda --node --rate 60 -o runs/cuda/node

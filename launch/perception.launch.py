@@ -1,0 +1,115 @@
+"""Starts the perception node, and on request footage, the example planner and RViz."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from sd_seg_ros.inference.options import SegmenterOptions
+from sd_seg_ros.resources import shipped
+from sd_seg_ros.ros.options import NodeOptions
+from sd_seg_ros.ros.transport import profile_environment
+
+SETTINGS = SegmenterOptions.definitions() | NodeOptions.definitions()
+
+# These have no default here, so that one left alone does not override the parameter file.
+PARAMETERS = ("model", "passes", "device", "backend", "calibration", "compressed", "output_size")
+ARGUMENTS = {
+    "image_topic": ("/camera/image_raw", "The camera's topic."),
+    "namespace": ("seg", "Where the node and its topics live."),
+    "params_file": ("", "A YAML file of parameters, like config/perception.yaml."),
+    "use_sim_time": ("", "true: follow /clock."),
+    "source": ("", "Play this footage in a loop, in place of a camera. `street` is drawn."),
+    "planner": ("false", "true: also start the example planner."),
+    "rviz": ("false", "true: also start RViz."),
+    **{name: ("", f"{SETTINGS[name].help} (Unset: the parameter file's.)") for name in PARAMETERS},
+}
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = [
+        DeclareLaunchArgument(name, default_value=default, description=description)
+        for name, (default, description) in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=_nodes)])
+
+
+def _nodes(context: LaunchContext) -> list[Node]:
+    given = {name: context.launch_configurations[name] for name in ARGUMENTS}
+
+    def switch(name: str) -> bool:
+        return SETTINGS["compressed"].parse(name, given[name] or False)
+
+    clock = {"use_sim_time": switch("use_sim_time")} if given["use_sim_time"] else {}
+    files = [os.path.expanduser(given["params_file"])] if given["params_file"] else []
+    if files and not os.path.isfile(files[0]):  # launch_ros would only warn, and go on without
+        raise FileNotFoundError(f"params_file {files[0]} does not exist")
+    overrides = {
+        name: ParameterValue(
+            SETTINGS[name].parse(name, given[name]), value_type=type(SETTINGS[name].default)
+        )
+        for name in PARAMETERS
+        if given[name]
+    }
+    namespace, image_topic = given["namespace"].strip("/"), given["image_topic"]
+    common: dict[str, Any] = {
+        "additional_env": profile_environment(os.environ),
+        "output": "screen",
+    }
+
+    nodes = [
+        Node(
+            package="sd_seg_ros",
+            executable="perception_node",
+            name="perception",
+            namespace=given["namespace"] or "/",
+            parameters=[*files, overrides | clock],
+            remappings=[("image", image_topic)],
+            respawn=True,  # the node exits when its engine hangs or is beyond recovery
+            respawn_delay=1.0,
+            **common,
+        )
+    ]
+    if given["source"]:
+        nodes.append(
+            Node(
+                package="sd_seg_ros",
+                executable="player_node",
+                namespace=given["namespace"] or "/",  # so that a relative image_topic is the same
+                arguments=[given["source"], "--loop", *(["--compressed"] * switch("compressed"))],
+                parameters=[clock],
+                remappings=[("image_raw", image_topic)],
+                **common,
+            )
+        )
+    inputs = {
+        name: f"{namespace}/{name}".lstrip("/") for name in ("uncertainty", "unsafe", "fault")
+    }
+    if switch("planner"):
+        nodes.append(
+            Node(
+                package="sd_seg_ros",
+                executable="planner_node",
+                parameters=[*files, clock],
+                remappings=[(f"seg/{name}", topic) for name, topic in inputs.items()],
+                **common,
+            )
+        )
+    if switch("rviz"):
+        views = [f"view/{name}" for name in ("overlay", "labels", "entropy", "uncertainty")]
+        nodes.append(
+            Node(
+                package="rviz2",
+                executable="rviz2",
+                arguments=["-d", str(shipped("config") / "perception.rviz")],
+                parameters=[clock],
+                remappings=[(f"/seg/{view}", f"{namespace}/{view}".lstrip("/")) for view in views],
+                **common,
+            )
+        )
+    return nodes

@@ -1,0 +1,1 @@
+"""Our engines against the alternatives, side by side."""

@@ -1,0 +1,48 @@
+"""The ways of segmenting a frame that are compared. Each can be built in another process."""
+
+from __future__ import annotations
+
+import multiprocessing
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from sd_seg_ros.benchmark.machine import memory_mb
+from sd_seg_ros.benchmark.plain import PlainNetwork, PlainSegmenter
+from sd_seg_ros.inference.segmentation import Segmentation
+
+OURS, REFERENCE = "ours", "reference"
+
+
+@dataclass(frozen=True)
+class Contender:
+    model: str
+    passes: int
+    engine: str  # OURS, REFERENCE, or "plain" and a runtime's name
+    device: str
+    plain: PlainNetwork | None = None
+
+    def build(self) -> Callable[[np.ndarray], Segmentation]:
+        if self.plain is not None:
+            return PlainSegmenter(self.plain, self.engine.removeprefix("plain "))
+        from sd_seg_ros.inference.segmenter import Segmenter
+
+        backend = "auto" if self.engine == OURS else REFERENCE
+        return Segmenter(self.model, self.passes, self.device, backend)
+
+    def peak_memory(self, frame: np.ndarray) -> dict[str, float]:
+        """Of a new process that imports, builds and segments twice."""
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            return process.submit(self._peak_memory_here, frame).result()
+
+    def _peak_memory_here(self, frame: np.ndarray) -> dict[str, float]:
+        segment = self.build()
+        segment(frame), segment(frame)
+        figures = {"peak_mb": memory_mb("self", "VmHWM")}
+        if self.device != "cpu":
+            import torch
+
+            figures["peak_gpu_mb"] = torch.cuda.max_memory_reserved(self.device) / 1e6
+        return figures

@@ -1,0 +1,111 @@
+"""What a user would build instead: the network exported plainly, and run once for each pass.
+
+It imports no torch, so that its memory is its own.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from sd_seg_ros.inference.segmentation import Segmentation, Size, resize_frame
+
+Feed = dict[str, np.ndarray]
+Runner = Callable[[list[Feed]], Iterable[list[np.ndarray]]]
+"""For each pass's inputs: its probabilities (1, classes, h, w) and their entropy (1, 1, h, w)."""
+
+
+@dataclass(frozen=True)
+class PlainNetwork:
+    path: Path  # ONNX, from `plain_export`
+    size: Size
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    masks: list[Feed]  # for each pass
+
+
+class PlainSegmenter:
+    """Tries each of the runtime's settings that could be its best, and keeps the fastest."""
+
+    def __init__(self, network: PlainNetwork, runtime: str) -> None:
+        self._network = network
+        self._mean, self._gain = np.float32(network.mean) * 255, 1 / (np.float32(network.std) * 255)
+        runners = RUNTIMES[runtime](network.path)
+        blank = np.zeros((*network.size, 3), np.uint8)
+
+        def seconds(runner: Runner) -> float:
+            self._run = runner
+            self(blank)
+            start = time.perf_counter()
+            self(blank), self(blank)
+            return time.perf_counter() - start
+
+        self._run = runners[0] if len(runners) == 1 else min(runners, key=seconds)
+
+    def __call__(self, rgb: np.ndarray) -> Segmentation:
+        size, masks = self._network.size, self._network.masks
+        planes = resize_frame(rgb, size).transpose(2, 0, 1).astype(np.float32, order="C")
+        image = ((planes - self._mean[:, None, None]) * self._gain[:, None, None])[None]
+        answers = iter(self._run([{"image": image, **mask} for mask in masks]))
+        mean, mean_entropy = next(answers)
+        for probabilities, entropy in answers:
+            mean += probabilities
+            mean_entropy += entropy
+        mean, mean_entropy = mean[0] / len(masks), mean_entropy[0, 0] / len(masks)
+        total = (mean * np.log(mean + 1e-30)).sum(0) * (-1 / math.log(len(mean)))
+
+        labels, confidence = np.zeros(size, np.uint8), np.zeros(size, np.float32)
+        for label, plane in enumerate(mean):  # several times faster than NumPy's argmax
+            plane = plane if plane.shape == size else cv2.resize(plane, size[::-1])
+            np.putmask(labels, plane > confidence, label)
+            np.maximum(confidence, plane, out=confidence)
+        result = Segmentation(
+            labels, confidence, total, total - mean_entropy, math.nan, np.empty(0)
+        )
+        return result.resized(rgb.shape[:2])
+
+
+def _onnxruntime(path: Path) -> list[Runner]:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    # Its defaults are its best on a CPU: every optimisation, and a thread for each core.
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    return [lambda feeds: (session.run(None, feed) for feed in feeds)]
+
+
+def _openvino(path: Path) -> list[Runner]:
+    from sd_seg_ros.inference.engines.quiet_openvino import openvino
+
+    def runner(config: dict[str, str]) -> Runner:
+        compiled = openvino.Core().compile_model(path, "CPU", config)
+        count = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        requests = [compiled.create_infer_request() for _ in range(count)]
+
+        def run(feeds: list[Feed]) -> Iterable[list[np.ndarray]]:
+            for index in range(len(feeds) + count):  # a request restarts once it has been read
+                request = requests[index % count]
+                if index >= count:
+                    request.wait()
+                    answer = [tensor.data.copy() for tensor in request.output_tensors]
+                if index < len(feeds):
+                    request.start_async(feeds[index], share_inputs=True)
+                if index >= count:
+                    yield answer
+
+        return run
+
+    # One pass on all cores, or a pass on each; at the CPU's own choice of precision.
+    return [runner({"PERFORMANCE_HINT": "LATENCY"}), runner({"PERFORMANCE_HINT": "THROUGHPUT"})]
+
+
+RUNTIMES: dict[str, Callable[[Path], list[Runner]]] = {
+    "onnxruntime": _onnxruntime,
+    "openvino": _openvino,
+}

@@ -1,0 +1,51 @@
+"""One pass of a network as ONNX, with its masks as inputs, for `plain` to run."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sd_seg_ros.benchmark.plain import PlainNetwork
+from sd_seg_ros.inference.segmentation import Size
+from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.network.weights import Model
+
+
+class _OnePass(nn.Module):
+    def __init__(self, model: Model, mask_names: list[str]) -> None:
+        super().__init__()
+        self.network, self.temperature, self.names = model.network, model.temperature, mask_names
+        self.scale = -1 / float(np.log(len(model.classes)))
+
+    def forward(self, image: Tensor, *masks: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.network(image, dict(zip(self.names, masks, strict=True))) / self.temperature
+        logarithms = logits.log_softmax(1)
+        probabilities = logarithms.exp()
+        return probabilities, (probabilities * logarithms).sum(1, keepdim=True) * self.scale
+
+
+def export_plainly(segmenter: Segmenter, frame: Size, folder: Path) -> PlainNetwork:
+    """The segmenter's network and passes. A file that is already in `folder` is used again."""
+    model, size = segmenter.model, segmenter.working_size(frame)
+    masks = {f"keep_{name}": mask.float() for name, mask in segmenter.masks.items()}
+    path = folder / f"{model.fingerprint}-{len(masks)}-{size[0]}x{size[1]}.onnx"
+    if not path.exists():
+        example = (torch.zeros(1, 3, *size), *(mask[:1] for mask in masks.values()))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about fixed shapes, and about the exporter's age
+            torch.onnx.export(
+                _OnePass(model, list(segmenter.masks)).eval(),
+                example,
+                path,
+                input_names=["image", *masks],
+                dynamo=False,
+            )
+    feeds = [
+        {name: mask[index : index + 1].numpy() for name, mask in masks.items()}
+        for index in range(segmenter.passes)
+    ]
+    return PlainNetwork(path, size, model.mean, model.std, feeds)

@@ -1,0 +1,150 @@
+"""`sd-seg bench` and `sd-seg soak`."""
+
+import json
+import logging
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sd_seg_ros.benchmark.machine import describe_machine
+from sd_seg_ros.cli import common
+from sd_seg_ros.cli.nodes import ros_module
+from sd_seg_ros.errors import EngineError, InputError
+from sd_seg_ros.files import refuse_to_overwrite, write_atomically
+from sd_seg_ros.inference.options import DEFAULTS
+from sd_seg_ros.limits import check_frame_size
+from sd_seg_ros.media.street import draw_street
+from sd_seg_ros.network.catalogue import shipped_models
+from sd_seg_ros.tables import markdown_table
+
+log = logging.getLogger(__name__)
+
+PASSES = [1, 2, 4, 8, 10, 16, 32]
+CAMERA_SIZES = ["640x480", "1280x720", "1920x1080"]
+MAX_GROWTH_MB, MAX_BEAT_GAP_MS = 20, 200
+
+RateFlag = Annotated[float, typer.Option(min=1, max=1000, help="The camera's frames a second.")]
+
+
+def bench(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A folder for the JSON and the plot.")
+    ] = None,
+    node: Annotated[
+        bool, typer.Option("--node", help="Measure the node from outside, camera to planner.")
+    ] = False,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help="Repeat for several. Default: all shipped ones; with --node, auto."),
+    ] = None,
+    passes: Annotated[
+        list[int] | None,
+        typer.Option(
+            help=f"Repeat for several. Default: {PASSES}; with --node, {DEFAULTS.passes}."
+        ),
+    ] = None,
+    size: Annotated[
+        list[str] | None,
+        typer.Option(help=f"WIDTHxHEIGHT. Default: 480x360; with --node, {CAMERA_SIZES}."),
+    ] = None,
+    device: common.DeviceFlag = DEFAULTS.device,
+    rounds: Annotated[int, typer.Option(min=1, help="Turns that each contender takes.")] = 7,
+    memory: Annotated[bool, typer.Option(help="Peak memory, in a new process for each.")] = True,
+    rate: RateFlag = 30,
+    seconds: Annotated[float, typer.Option(min=1, help="With --node: for each size.")] = 20,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
+    overwrite: common.OverwriteFlag = False,
+) -> None:
+    """Time our engine against the paper's way and against plain exports, on this machine."""
+    sizes = [_parse_size(text) for text in size or (CAMERA_SIZES if node else ["480x360"])]
+    counts = [DEFAULTS.updated({"passes": n}).passes for n in passes or []]
+    if output and not overwrite:
+        refuse_to_overwrite(output)
+    machine = describe_machine()
+    if node:
+        if 1 in counts:
+            raise InputError("with one pass the node publishes no uncertainty for a planner")
+        rows = [
+            {"model": name, "passes": count}
+            | _measure_node(name, count, device, each, rate, seconds, warm_up_s=3)
+            for name in model or [DEFAULTS.model]
+            for count in counts or [DEFAULTS.passes]
+            for each in sizes
+        ]
+    else:
+        if len(sizes) > 1:
+            raise InputError("give one --size; only --node takes several")
+        from sd_seg_ros.benchmark.calls import measure_calls
+
+        names = model or [name for name, path in shipped_models().items() if name != path.stem]
+        logging.getLogger("sd_seg_ros").setLevel(logging.WARNING)  # no line for each segmenter
+        frame = draw_street(1.0, sizes[0])
+        rows = measure_calls(names, counts or PASSES, frame, device, rounds, memory)
+        machine["frame"] = f"{sizes[0][1]}x{sizes[0][0]}"
+    report = {"machine": machine | _gpu(device), "rows": rows}
+    flat = [{k: v for k, v in row.items() if not isinstance(v, dict)} for row in rows]
+    print(json.dumps(report) if as_json else f"{markdown_table(flat)}\n\n{report['machine']}")
+    if output:
+        write_atomically(output / "bench.json", json.dumps(report, indent=1).encode())
+        if not node:
+            _plot(rows, output / "bench.png")
+
+
+def soak(
+    minutes: Annotated[float, typer.Option(min=0.01, help="How long, after the warm-up.")] = 20,
+    warm_up_s: Annotated[float, typer.Option(min=0, help="Seconds that do not count.")] = 30,
+    model: common.ModelFlag = DEFAULTS.model,
+    passes: common.PassesFlag = DEFAULTS.passes,
+    device: common.DeviceFlag = DEFAULTS.device,
+    size: Annotated[str, typer.Option(help="WIDTHxHEIGHT of the camera.")] = CAMERA_SIZES[0],
+    rate: RateFlag = 30,
+) -> None:
+    """Run the node for long. Fails if its memory grows or its heartbeat falters."""
+    row = _measure_node(model, passes, device, _parse_size(size), rate, 60 * minutes, warm_up_s)
+    print(markdown_table([row]))
+    if row["memory_growth_mb"] >= MAX_GROWTH_MB or row["longest_beat_gap_ms"] > MAX_BEAT_GAP_MS:
+        raise EngineError(
+            f"memory must grow by less than {MAX_GROWTH_MB} MB, and no gap between heartbeats "
+            f"may pass {MAX_BEAT_GAP_MS} ms"
+        )
+
+
+def _measure_node(
+    model: str,
+    passes: int,
+    device: str,
+    size: tuple[int, int],
+    rate: float,
+    seconds: float,
+    warm_up_s: float,
+) -> dict[str, Any]:
+    parameters = {"model": model, "passes": passes, "device": device}
+    return ros_module("probe").measure_node(parameters, size, rate, seconds, warm_up_s)
+
+
+def _parse_size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)[xX×](\d+)", text)):
+        raise InputError(f"--size must be WIDTHxHEIGHT, such as 640x480, got {text!r}")
+    height, width = int(match[2]), int(match[1])
+    check_frame_size(height, width)
+    return height, width
+
+
+def _gpu(device: str) -> dict[str, object]:
+    import torch
+
+    from sd_seg_ros.inference.devices import choose_device
+
+    chosen = choose_device(device)
+    return {"gpu": torch.cuda.get_device_name(chosen)} if chosen.type == "cuda" else {}
+
+
+def _plot(rows: list[dict[str, Any]], path: Path) -> None:
+    if find_spec("matplotlib") is None:
+        return log.warning("no plot, for want of matplotlib")
+    from sd_seg_ros.benchmark.plot import plot_times
+
+    plot_times(rows, path)

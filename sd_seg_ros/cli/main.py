@@ -1,0 +1,38 @@
+"""The entry points: `sd-seg`, and the executables that `ros2 run` finds."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+NODES = ("node", "planner", "play")
+
+
+def main(args: list[str] | None = None) -> NoReturn:
+    args = sys.argv[1:] if args is None else args
+    if args and args[0] in NODES:
+        # Ctrl-C is a clean end even during the seconds that the imports take.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: os._exit(0))
+
+    from sd_seg_ros.cli import bench, calibrate, demo, nodes, run
+    from sd_seg_ros.cli.common import PASS_THROUGH, new_app, run_app
+
+    app = new_app("Semantic segmentation that says when not to trust it.")
+    for command in (demo.demo, run.run, calibrate.calibrate, bench.bench, bench.soak):
+        app.command()(command)
+    for node in (nodes.node, nodes.play, nodes.planner):
+        app.command(context_settings=PASS_THROUGH)(node)
+    run_app(app, args)
+
+
+def perception_node() -> NoReturn:
+    main(["node", *sys.argv[1:]])
+
+
+def planner_node() -> NoReturn:
+    main(["planner", *sys.argv[1:]])
+
+
+def player_node() -> NoReturn:
+    main(["play", *sys.argv[1:]])

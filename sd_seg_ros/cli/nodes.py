@@ -1,0 +1,65 @@
+"""`sd-seg node`, `play` and `planner`."""
+
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from sd_seg_ros.cli.common import FramesFlag, SourceArgument
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.media.sources import open_source, part
+
+RateFlag = Annotated[
+    float | None,
+    typer.Option(min=0.01, max=1000, help="Frames a second. Default: the footage's; stills 10."),
+]
+
+
+def node(context: typer.Context) -> None:
+    """The perception node, /seg/perception. It takes --ros-args."""
+    ros_module("perception").run(_ros_args(context))
+
+
+def planner(context: typer.Context) -> None:
+    """The example planner: cmd_vel_in, scaled by /seg/*, to cmd_vel. It takes --ros-args."""
+    ros_module("planner").run(_ros_args(context))
+
+
+def play(
+    context: typer.Context,
+    source: SourceArgument,
+    rate: RateFlag = None,
+    frames: FramesFlag = ":",
+    loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for a subscriber first.")] = False,
+    compressed: Annotated[
+        bool, typer.Option("--compressed", help="Publish JPEG on image_raw/compressed.")
+    ] = False,
+    best_effort: Annotated[
+        bool, typer.Option("--best-effort", help="Publish best effort, not reliably.")
+    ] = False,
+) -> None:
+    """Publish SOURCE as a camera, on /camera/image_raw. It takes --ros-args."""
+    footage, args = part(open_source(source), frames), _ros_args(context)
+    ros_module("player").run(footage, args, rate, loop, wait, compressed, best_effort)
+
+
+def ros_module(name: str) -> Any:
+    """Imports a module of `sd_seg_ros.ros`, or says how to get ROS."""
+    try:
+        return import_module(f"sd_seg_ros.ros.{name}")
+    except ModuleNotFoundError as error:
+        if not str(error.name).partition(".")[0].endswith(("rclpy", "_msgs", "_interfaces")):
+            raise
+        raise InputError(
+            f"ROS 2 is not at hand ({error}): source its setup.bash, or install this package's "
+            "`ros` extra in a virtual environment"
+        ) from error
+
+
+def _ros_args(context: typer.Context) -> list[str]:
+    if context.args and context.args[0] != "--ros-args":  # ROS would ignore them in silence
+        raise InputError(
+            f"cannot use {context.args[0]!r}: parameters are set with --ros-args -p NAME:=VALUE"
+        )
+    return context.args

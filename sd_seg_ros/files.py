@@ -1,0 +1,51 @@
+"""Reading users' files, and writing ours so that a kill never leaves half of one."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sd_seg_ros.errors import InputError
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replaces `path` with `data` in one step. Until then the old file is untouched."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A YAML file of `name: value` lines."""
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"cannot read {path}: {' '.join(str(error).split())}") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{path} must hold lines of the form `name: value`")
+    return values
+
+
+def check_format_version(values: dict[str, Any], newest: int) -> None:
+    """Refuses what a later release wrote, before any of it is misread."""
+    if (version := int(values["format_version"])) > newest:
+        raise InputError(
+            f"its format version is {version}, and this release reads up to {newest}: "
+            "upgrade sd_seg_ros"
+        )
+
+
+def refuse_to_overwrite(path: Path) -> None:
+    """Stops a command whose output is a file that exists, or a folder with something in it."""
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        raise InputError(f"{path} holds earlier results: choose another name, or add --overwrite")

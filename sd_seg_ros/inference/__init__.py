@@ -1,0 +1,1 @@
+"""From a frame to labels and their uncertainty."""

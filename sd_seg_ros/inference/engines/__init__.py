@@ -1,0 +1,38 @@
+"""Ways to compute the same thing. `reference` defines it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from sd_seg_ros.inference.engines.reference import ReferenceEngine
+from sd_seg_ros.inference.engines.torch_engine import TorchEngine
+from sd_seg_ros.inference.segmentation import Size
+from sd_seg_ros.inference.uncertainty import Statistics
+from sd_seg_ros.network.graph import Masks
+from sd_seg_ros.network.weights import Model
+
+Engine = Callable[[np.ndarray], Statistics]
+"""From a uint8 frame of the working size to tensors on the CPU, which the caller may keep."""
+
+
+def build_engine(
+    backend: str,
+    model: Model,
+    masks: Masks,
+    size: Size,
+    device: torch.device,
+    threads: int = 0,
+    reused: bool = True,
+) -> Engine:
+    """An engine that is not `reused` serves one frame, so tuning it would not pay."""
+    if backend == "reference":
+        return ReferenceEngine(model, masks, device)
+    if backend == "torch":
+        tuned = reused and device.type == "cuda"
+        return TorchEngine(model, masks, size, device, half=tuned, capture=tuned)
+    from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine  # may be absent
+
+    return OpenVinoEngine(model, masks, size, threads)

@@ -1,0 +1,65 @@
+"""The pass tree, compiled by OpenVINO for this CPU."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+
+from sd_seg_ros.inference.engines import graph_cache
+from sd_seg_ros.inference.engines.quiet_openvino import openvino
+from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
+from sd_seg_ros.inference.segmentation import Size
+from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.inference.uncertainty import Statistics, most_probable_packed
+from sd_seg_ros.network.graph import Masks
+from sd_seg_ros.network.weights import Model
+
+
+class OpenVinoEngine:
+    def __init__(self, model: Model, masks: Masks, size: Size, threads: int = 0) -> None:
+        core = openvino.Core()
+        config = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",  # the statistics need it; some CPUs default to less
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": False,  # a robot has other work for these cores
+        }
+        key = graph_cache.key(
+            model.fingerprint,
+            [mask.tolist() for mask in masks.values()],
+            size,
+            config,
+            openvino.__version__,
+            core.get_property("CPU", "FULL_DEVICE_NAME"),
+            core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
+        )
+        if (blob := graph_cache.read(key)) is not None:
+            compiled = core.import_model(io.BytesIO(blob), "CPU", config)
+        else:
+            compiled = core.compile_model(_convert(model, masks, size), "CPU", config)
+            exported = io.BytesIO()
+            compiled.export_model(exported)
+            graph_cache.write(key, exported.getvalue())
+        self._request = compiled.create_infer_request()
+        self(np.zeros((*size, 3), np.uint8))  # the first run allocates
+
+    def __call__(self, rgb: np.ndarray) -> Statistics:
+        self._request.input_tensors[0].data[:] = rgb
+        outputs = self._request.infer()
+        return Statistics(*map(torch.from_numpy, outputs.to_tuple()))
+
+
+def _convert(model: Model, masks: Masks, size: Size) -> Any:
+    rows = rows_at_a_time(model, size, "cpu")
+    tree = PassTree(model, masks, rows, decide=most_probable_packed).eval()
+    frame = torch.zeros(*size, 3, dtype=torch.uint8)
+    # The tracer warns that it fixes the shapes, which is what we want of it.
+    with torch.no_grad(), warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
+        warnings.simplefilter("ignore")
+        traced = torch.jit.trace(tree, frame, check_trace=False)
+        return openvino.convert_model(traced, input=[(list(frame.shape), openvino.Type.u8)])

@@ -1,0 +1,115 @@
+"""The pass tree in PyTorch. On CUDA: half precision, pinned transfers and one graph a frame."""
+
+from __future__ import annotations
+
+import logging
+import math
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+
+from sd_seg_ros.inference.agreement import Agreement
+from sd_seg_ros.inference.engines.reference import ReferenceEngine
+from sd_seg_ros.inference.segmentation import Size
+from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.inference.uncertainty import Statistics
+from sd_seg_ros.media.street import draw_street
+from sd_seg_ros.network.graph import Masks
+from sd_seg_ros.network.weights import Model
+
+log = logging.getLogger(__name__)
+
+# Logits in memory at a time. A GPU wants large batches; a CPU wants them to fit its cache.
+MAX_LOGITS = {"cuda": 32_000_000, "cpu": 2_000_000}
+
+
+def rows_at_a_time(model: Model, size: Size, device_type: str) -> int:
+    """How many passes to run as one batch."""
+    logits = len(model.classes) * math.prod(size) // model.network.output_stride**2
+    return min(max(1, MAX_LOGITS[device_type] // logits), 32)
+
+
+class TorchEngine:
+    def __init__(
+        self,
+        model: Model,
+        masks: Masks,
+        size: Size,
+        device: torch.device,
+        half: bool = False,
+        capture: bool = False,
+    ) -> None:
+        self._device, self._on_gpu = device, device.type == "cuda"
+        self._graph: torch.cuda.CUDAGraph | None = None
+        self._staged = torch.zeros(*size, 3, dtype=torch.uint8, pin_memory=self._on_gpu)
+        self._frame = self._staged.to(device)  # on a CPU, the same tensor
+        self._returned: list[torch.Tensor] = []
+        self._tree = self._build(model, masks, size, torch.float16 if half else torch.float32)
+        if half:
+            probe = draw_street(0.0, size)
+            agreement = Agreement.of(self(probe), ReferenceEngine(model, masks, device)(probe))
+            if not agreement.holds:
+                log.warning("half precision is too far off (%s): using float32", agreement)
+                self._tree = self._build(model, masks, size, torch.float32)
+        if capture:
+            try:
+                self._capture()
+            except Exception as error:  # torch raises several kinds, by build and by driver
+                log.warning("cannot capture a CUDA graph (%s): running without one", error)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self._tree.dtype
+
+    @property
+    def captured(self) -> bool:
+        return self._graph is not None
+
+    @torch.no_grad()
+    def __call__(self, rgb: np.ndarray) -> Statistics:
+        self._staged.numpy()[:] = rgb
+        with self._current_device():
+            self._frame.copy_(self._staged, non_blocking=True)
+            if self._graph is None:
+                outputs = self._tree(self._frame)
+            else:
+                self._graph.replay()
+                outputs = self._graph_outputs
+            self._returned = self._returned or [
+                torch.empty(each.shape, dtype=each.dtype, pin_memory=self._on_gpu)
+                for each in outputs
+            ]
+            for host, output in zip(self._returned, outputs, strict=True):
+                host.copy_(output, non_blocking=True)
+            if self._on_gpu:
+                torch.cuda.current_stream().synchronize()
+        return Statistics(*(host.clone() for host in self._returned))
+
+    def _build(self, model: Model, masks: Masks, size: Size, dtype: torch.dtype) -> PassTree:
+        tree = PassTree(model, masks, rows_at_a_time(model, size, self._device.type), dtype)
+        return tree.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @torch.no_grad()
+    def _capture(self) -> None:
+        with torch.cuda.device(self._device):
+            # cuDNN picks its algorithms and allocates on first use, which a capture forbids.
+            stream = torch.cuda.Stream()
+            stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(stream):
+                for _ in range(3):
+                    self._tree(self._frame)
+            torch.cuda.current_stream().wait_stream(stream)
+            graph = torch.cuda.CUDAGraph()
+            # Thread-local, since an older engine may be serving frames on another thread. The
+            # outer context gives this thread its stream back should the capture fail.
+            with (
+                torch.cuda.stream(stream),
+                torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"),
+            ):
+                self._graph_outputs = self._tree(self._frame)
+        self._graph = graph
+
+    def _current_device(self) -> AbstractContextManager[Any]:
+        return torch.cuda.device(self._device) if self._on_gpu else nullcontext()

@@ -1,0 +1,32 @@
+"""Which blocks and channels each pass keeps."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import torch
+
+from sd_seg_ros.network.graph import Masks, Network
+
+Path = tuple[tuple[bool, ...], ...]
+"""One pass: its mask at each random step, in the network's order."""
+
+
+def stratified_masks(network: Network, passes: int, generator: torch.Generator) -> Masks:
+    """Masks that drop each block or channel in as near to p * passes of the passes as can be.
+
+    Such a set is nearer to the average over all networks than independent draws are.
+    """
+    return {
+        step.name: torch.rand(passes, step.mask_width, generator=generator).argsort(0)
+        >= round(step.drop_rate * passes)
+        for step in network.random_steps
+    }
+
+
+def distinct_paths(masks: Masks) -> list[tuple[Path, float]]:
+    """Each different pass with its share of all passes. Those that start alike are neighbours."""
+    paths: list[Path] = list(
+        zip(*(map(tuple, mask.tolist()) for mask in masks.values()), strict=True)
+    ) or [()]
+    return [(path, count / len(paths)) for path, count in sorted(Counter(paths).items())]

@@ -1,0 +1,37 @@
+"""How unlike the familiar frames a frame is: a Mahalanobis distance on the trunk's features."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+SHRINKAGE = 0.1  # a few hundred frames cannot pin down a covariance of this size
+AXES = 48  # along the others, the shrinkage is nearly all of the variance
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """A Gaussian over standardised features, kept as its largest axes."""
+
+    mean: np.ndarray  # (features,)
+    scale: np.ndarray  # (features,)
+    axes: np.ndarray  # (axes, features), orthonormal
+    variances: np.ndarray  # (axes,)
+
+    @classmethod
+    def fit(cls, features: np.ndarray) -> Familiarity:
+        """From (frames, features)."""
+        mean, spread = features.mean(0), features.std(0)
+        # A channel that never stirred in this footage must not decide alone when it does.
+        scale = spread + 0.1 * np.median(spread) + 1e-6
+        _, singular, axes = np.linalg.svd((features - mean) / scale, full_matrices=False)
+        variances = (1 - SHRINKAGE) * singular**2 / len(features) + SHRINKAGE
+        return cls(*(a.astype(np.float32) for a in (mean, scale, axes[:AXES], variances[:AXES])))
+
+    def distance(self, features: np.ndarray) -> np.ndarray:
+        """The root mean square, in standard deviations, for (..., features)."""
+        z = (features.astype(np.float64) - self.mean) / self.scale
+        along = np.einsum("...f,af->...a", z, self.axes) ** 2  # einsum wakes no BLAS threads
+        across = np.maximum((z**2).sum(-1) - along.sum(-1), 0)
+        return np.sqrt(((along / self.variances).sum(-1) + across / SHRINKAGE) / len(self.mean))

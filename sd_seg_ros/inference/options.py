@@ -1,0 +1,30 @@
+"""What a `Segmenter` can be told. The node's parameters and the commands' flags are these."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sd_seg_ros.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class SegmenterOptions(Settings):
+    model: str = setting("auto", "A shipped model's name, a weights file, or auto.")
+    passes: int = setting(10, "Stochastic passes a frame. 1 drops nothing.", 1, 256, live=True)
+    device: str = setting("auto", "Where to compute: auto, cpu, cuda or cuda:N.")
+    backend: str = setting(
+        "auto",
+        "The engine: auto takes openvino on a CPU and torch on CUDA.",
+        choices=("auto", "openvino", "torch", "reference"),
+    )
+    sampling: str = setting(
+        "fixed",
+        "fixed draws the passes' masks once; fresh draws them for each frame, and is slow.",
+        choices=("fixed", "fresh"),
+    )
+    seed: int = setting(0, "Seed of the passes' masks.", 0, 2**31 - 1)
+    calibration: str = setting("", "A file from `sd-seg calibrate`. Empty: the model's own.")
+    threads: int = setting(0, "CPU threads of the openvino engine. 0: one for each core.", 0, 1024)
+
+
+DEFAULTS = SegmenterOptions()

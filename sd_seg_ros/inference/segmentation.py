@@ -1,0 +1,49 @@
+"""The answer for one frame, and the scaling on the way to it and back."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+Size = tuple[int, int]  # height, width
+
+MAPS = ("labels", "confidence", "entropy", "epistemic")
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    labels: np.ndarray  # uint8 (H, W): indices into the segmenter's classes
+    confidence: np.ndarray  # float32 (H, W): the mean probability of that label
+    entropy: np.ndarray  # float32 (H, W): predictive entropy / ln(classes), 0 to 1
+    epistemic: np.ndarray  # float32 (H, W): mutual information / ln(classes), 0 to 1
+    novelty: float  # how unlike the calibration's footage the frame is: about 1 if typical
+    features: np.ndarray  # float32 (features,): what novelty is measured on
+
+    def resized(self, size: Size) -> Segmentation:
+        return replace(self, **{name: resize_map(getattr(self, name), size) for name in MAPS})
+
+
+def resize_map(values: np.ndarray, size: Size) -> np.ndarray:
+    """Labels (uint8) take their nearest neighbour; measures are interpolated."""
+    if values.shape == size:
+        return values
+    method = cv2.INTER_NEAREST_EXACT if values.dtype == np.uint8 else cv2.INTER_LINEAR
+    return cv2.resize(values, size[::-1], interpolation=method)
+
+
+def working_size(frame: Size, training: Size) -> Size:
+    """The frame's shape at the training area, so that things look as large as they did then."""
+    scale = math.sqrt(math.prod(training) / math.prod(frame))
+    height, width = (8 * max(1, round(side * scale / 8)) for side in frame)
+    return height, width
+
+
+def resize_frame(rgb: np.ndarray, size: Size) -> np.ndarray:
+    """Halves, then interpolates: nearly as smooth as an area filter, and several times faster."""
+    rgb = np.ascontiguousarray(rgb)
+    while rgb.shape[0] >= 2 * size[0] and rgb.shape[1] >= 2 * size[1]:
+        rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))
+    return rgb if rgb.shape[:2] == size else cv2.resize(rgb, size[::-1])

@@ -1,0 +1,153 @@
+"""A frame in; labels and their uncertainty out."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import math
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from sd_seg_ros.errors import EngineError, InputError
+from sd_seg_ros.inference.calibration import Calibration
+from sd_seg_ros.inference.devices import choose_backend, choose_device
+from sd_seg_ros.inference.engines import Engine, build_engine
+from sd_seg_ros.inference.masks import distinct_paths, stratified_masks
+from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
+from sd_seg_ros.inference.segmentation import Segmentation, Size, resize_frame, working_size
+from sd_seg_ros.limits import check_frame_size
+from sd_seg_ros.network.catalogue import find_model, shipped_models
+from sd_seg_ros.network.graph import Masks
+from sd_seg_ros.network.weights import Model, load_model
+
+log = logging.getLogger(__name__)
+
+KEPT_ENGINES = 3  # there is one for each working size
+
+
+class Segmenter:
+    """Runs a network `passes` times a frame, each time with other blocks dropped.
+
+    `SegmenterOptions` describes the arguments. One thread may call a segmenter at a time. The
+    first frame of each shape takes longer, since an engine is built for it: see `prepare`.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | Model = DEFAULTS.model,
+        passes: int = DEFAULTS.passes,
+        device: str = DEFAULTS.device,
+        backend: str = DEFAULTS.backend,
+        sampling: str = DEFAULTS.sampling,
+        seed: int = DEFAULTS.seed,
+        calibration: str | os.PathLike[str] | None = None,
+        threads: int = DEFAULTS.threads,
+    ) -> None:
+        name = model.name if isinstance(model, Model) else os.fspath(model)
+        site = os.fspath(calibration or "")
+        options = SegmenterOptions(name, passes, device, backend, sampling, seed, site, threads)
+        self.device = choose_device(options.device, options.backend)
+        self.backend = choose_backend(options.backend, self.device, options.sampling)
+        self.model, self.source, self.calibration = _load(model, options, self.device)
+        self.classes, self.colours = list(self.model.classes), list(self.model.colours)
+        self._configure(options)
+        log.info("%s", self)
+
+    def __call__(self, rgb: np.ndarray) -> Segmentation:
+        """Segments a uint8 RGB frame (H, W, 3). Every map has the frame's size."""
+        return self.unscaled(rgb).resized(rgb.shape[:2])
+
+    def unscaled(self, rgb: np.ndarray) -> Segmentation:
+        """The same, but each map keeps the size at which it was computed."""
+        _check_frame(rgb)
+        size = self.working_size(rgb.shape[:2])
+        statistics = self._engine(size)(resize_frame(rgb, size))
+        labels, confidence, entropy, epistemic, features = (each.numpy() for each in statistics)
+        if not all(np.isfinite(each).all() for each in (confidence, entropy, epistemic, features)):
+            raise EngineError(f"the {self.backend} engine returned NaN or infinity")
+        return Segmentation(
+            labels,
+            confidence.clip(0, 1),
+            entropy.clip(0, 1),
+            epistemic.clip(0, 1) if self.has_epistemic else np.zeros_like(epistemic),
+            float(self.calibration.familiarity.distance(features))
+            if self.calibration
+            else math.nan,
+            features,
+        )
+
+    def working_size(self, frame: Size) -> Size:
+        """The (height, width) at which the network sees a frame of this size."""
+        return working_size(frame, self.model.training_size)
+
+    def prepare(self, frame: Size) -> None:
+        """Builds the engine for frames of this (height, width), ahead of the first."""
+        check_frame_size(*frame)
+        if self.options.sampling == "fixed":
+            self._engine(self.working_size(frame))
+
+    def with_passes(self, passes: int, backend: str | None = None) -> Segmenter:
+        """A second segmenter on the same weights. This one goes on working meanwhile."""
+        other = copy.copy(self)
+        other._configure(self.options.updated({"passes": passes}))
+        if backend is not None:
+            other.backend = choose_backend(backend, self.device, self.options.sampling)
+        return other
+
+    def __str__(self) -> str:
+        return f"{self.model.name}, T={self.passes}, {self.backend} engine on {self.device}"
+
+    def _configure(self, options: SegmenterOptions) -> None:
+        self.options, self.passes = options, options.passes
+        self._generator = torch.Generator().manual_seed(options.seed)
+        self._engines: dict[Size, Engine] = {}
+        self.masks: Masks = {}
+        if self.passes > 1:
+            self.masks = stratified_masks(self.model.network, self.passes, self._generator)
+        # False where the passes cannot differ. `epistemic` is then zero, and means nothing.
+        self.has_epistemic = bool(self.masks) and (
+            options.sampling == "fresh" or len(distinct_paths(self.masks)) > 1
+        )
+
+    def _engine(self, size: Size) -> Engine:
+        if self.options.sampling == "fresh" and self.masks:
+            masks = self.model.network.draw_masks(self.passes, self._generator)
+            return build_engine(self.backend, self.model, masks, size, self.device, reused=False)
+        self._engines[size] = self._engines.pop(size, None) or build_engine(
+            self.backend, self.model, self.masks, size, self.device, self.options.threads
+        )
+        if len(self._engines) > KEPT_ENGINES:
+            del self._engines[next(iter(self._engines))]  # the one unused for longest
+        return self._engines[size]
+
+
+def _load(
+    model: object, options: SegmenterOptions, device: torch.device
+) -> tuple[Model, str, Calibration | None]:
+    """The model, the name or path that finds it again, and its calibration."""
+    site = Calibration.load(Path(options.calibration).expanduser()) if options.calibration else None
+    source = options.model
+    if not isinstance(model, Model):
+        path = find_model(site.model if site and source == "auto" else source, device.type)
+        model = load_model(path)
+        source = path.stem if path in shipped_models().values() else str(path.resolve())
+    if site is None:
+        own = model.calibration
+        return model, source, Calibration.from_dict(own, source) if own else None
+    if site.fingerprint != model.fingerprint:
+        raise InputError(
+            f"{options.calibration} was made for the model {site.model} ({site.fingerprint}), not "
+            f"for {source} ({model.fingerprint}): use that model, or run `sd-seg calibrate`"
+        )
+    return model, source, site
+
+
+def _check_frame(rgb: object) -> None:
+    if not isinstance(rgb, np.ndarray):
+        raise InputError(f"a frame must be a NumPy array, got {type(rgb).__name__}")
+    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
+        raise InputError(f"a frame must be uint8 RGB (H, W, 3), got {rgb.dtype} {rgb.shape}")
+    check_frame_size(*rgb.shape[:2])

@@ -1,0 +1,200 @@
+"""All passes over one frame as one static graph that does nothing twice.
+
+Passes form a tree: they are one and the same until the first mask in which they differ. So a
+step's output has a row for each distinct history, not for each pass, and a residual branch runs
+on just the rows that keep it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from sd_seg_ros.inference.fusion import fused
+from sd_seg_ros.inference.masks import Path, distinct_paths
+from sd_seg_ros.inference.uncertainty import (
+    Decide,
+    Statistics,
+    entropy,
+    most_probable,
+    trunk_features,
+)
+from sd_seg_ros.network.graph import IMAGE, Masks, Network, Step, crop
+from sd_seg_ros.network.weights import Model
+
+
+class Rows(nn.Module):
+    """Picks rows of a batch. The indices are a buffer, so a CUDA graph can capture it."""
+
+    index: Tensor
+
+    def __init__(self, wanted: Sequence[int]) -> None:
+        super().__init__()
+        self.wanted = list(wanted)
+        self.register_buffer("index", torch.tensor(self.wanted, dtype=torch.long))
+
+    def forward(self, x: Tensor) -> Tensor:
+        first, count = self.wanted[0], len(self.wanted)
+        if self.wanted == list(range(first, first + count)):
+            return x if count == x.shape[0] else x[first : first + count]
+        if x.shape[0] == 1:
+            return x.expand(count, -1, -1, -1)
+        # Indexing the channels-last view keeps that layout.
+        return x.permute(0, 2, 3, 1).index_select(0, self.index).permute(0, 3, 1, 2)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Which row of a step's output belongs to which pass."""
+
+    depends_on: tuple[int, ...]  # positions in a `Path`
+    histories: tuple[Path, ...]  # for each row, the masks at those positions
+
+    def row_of(self, path: Path) -> int:
+        return self.histories.index(tuple(path[position] for position in self.depends_on))
+
+
+class _Branch(nn.Module):
+    """One step, for some of the passes."""
+
+    factors: Tensor
+
+    def __init__(
+        self, step: Step, position: int | None, inputs: list[_Layout], paths: list[Path]
+    ) -> None:
+        super().__init__()
+        self.step = step
+        self.scale = 1.0 if position is None else 1 / (1 - step.drop_rate)
+        depends_on = {p for layout in inputs for p in layout.depends_on}
+        positions = tuple(sorted(depends_on if position is None else depends_on | {position}))
+        rows = {tuple(path[p] for p in positions): path for path in paths}  # with a pass of each
+
+        passing: list[Path] = []  # those that drop the branch
+        if position is not None and step.kind == "residual":
+            passing = [history for history, path in rows.items() if not path[position][0]]
+        running = [history for history in rows if history not in passing]
+        for histories in (passing, running):
+            histories.sort(key=lambda history: inputs[0].row_of(rows[history]))
+        self.layout = _Layout(positions, (*passing, *running))
+
+        def pick(histories: list[Path], source: _Layout) -> Rows:
+            return Rows([source.row_of(rows[history]) for history in histories])
+
+        self.passing = pick(passing, inputs[0]) if passing else None
+        self.running = nn.ModuleList(pick(running, source) for source in inputs if running)
+        if position is not None and step.kind == "dropout":
+            keep = torch.tensor([rows[history][position] for history in running])
+            self.register_buffer("factors", keep[:, :, None, None] * self.scale)
+
+    def forward(self, network: Network, inputs: list[Tensor]) -> Tensor:
+        parts = [] if self.passing is None else [self.passing(inputs[0])]
+        if self.running:
+            x = [pick(value) for pick, value in zip(self.running, inputs, strict=True)]
+            if self.step.kind == "dropout":
+                parts.append(x[0] if self.scale == 1 else x[0] * self.factors.to(x[0].dtype))
+            elif self.step.kind == "residual":
+                parts.append(x[0].add(network.layers[self.step.name](*x), alpha=self.scale))
+            else:
+                parts.append(network.layers[self.step.name](*x))
+        return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+
+class _Chunk(nn.Module):
+    """Passes that run as one batch. It skips the steps that the chunk before it left ready."""
+
+    shares: Tensor
+
+    def __init__(
+        self,
+        network: Network,
+        positions: dict[str, int],
+        paths: dict[Path, float],
+        layouts: dict[str, _Layout],
+    ) -> None:
+        super().__init__()
+        branches = []
+        for step in network.steps:
+            inputs = [layouts[name] for name in step.inputs]
+            branch = _Branch(step, positions.get(step.name), inputs, list(paths))
+            if layouts.get(step.name) != branch.layout:
+                layouts[step.name] = branch.layout
+                branches.append(branch)
+        self.branches = nn.ModuleList(branches)
+        in_order = sorted(paths, key=branch.layout.row_of)
+        self.register_buffer("shares", torch.tensor([paths[path] for path in in_order]))
+
+    def forward(self, network: Network, values: dict[str, Tensor]) -> Tensor:
+        for branch in self.branches:
+            assert isinstance(branch, _Branch)
+            step = branch.step
+            y = branch(network, [values[name] for name in step.inputs])
+            values[step.name] = crop(y, values[step.crop_to].shape[2:]) if step.crop_to else y
+        return values[network.steps[-1].name]
+
+
+class PassTree(nn.Module):
+    """Maps a uint8 frame (H, W, 3) to its `Statistics`.
+
+    The network runs in `dtype` and the statistics in float32. At most `max_rows` passes are in
+    memory at a time.
+    """
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(
+        self,
+        model: Model,
+        masks: Masks,
+        max_rows: int,
+        dtype: torch.dtype = torch.float32,
+        decide: Decide = most_probable,
+    ) -> None:
+        super().__init__()
+        self.network = fused(model.network).to(dtype)
+        self.temperature, self.dtype, self.decide = model.temperature, dtype, decide
+        self.register_buffer("mean", 255 * torch.tensor(model.mean)[:, None, None])
+        self.register_buffer("gain", 1 / (255 * torch.tensor(model.std)[:, None, None]))
+        paths = distinct_paths(masks)
+        positions = {name: position for position, name in enumerate(masks)}
+        layouts = {IMAGE: _Layout((), ((),))}
+        self.chunks = nn.ModuleList(
+            _Chunk(self.network, positions, dict(paths[start : start + max_rows]), layouts)
+            for start in range(0, len(paths), max_rows)
+        )
+
+    def forward(self, rgb: Tensor) -> Statistics:
+        image = (rgb[None].permute(0, 3, 1, 2).float() - self.mean) * self.gain
+        values = {IMAGE: image.to(self.dtype)}
+        sums: list[Tensor] = []
+        for chunk in self.chunks:
+            assert isinstance(chunk, _Chunk)
+            logits = chunk(self.network, values).float() * (1 / self.temperature)
+            # Flat maps make OpenVINO vectorise over the pixels instead of over a few classes.
+            terms = _weighted_sums(logits.flatten(2), chunk.shares[:, None, None])
+            sums = [a + b for a, b in zip(sums, terms, strict=True)] if sums else terms
+        mean, mean_entropy = sums
+        size = logits.shape[2:]
+        total = entropy(mean)
+        return Statistics(
+            *self.decide(mean.reshape(1, -1, *size), self.network.output_stride),
+            total.reshape(size),
+            (total - mean_entropy).reshape(size),
+            trunk_features(values[name] for name in self.network.trunk),
+        )
+
+
+def _weighted_sums(logits: Tensor, shares: Tensor) -> list[Tensor]:
+    """The passes' probabilities and their entropies, each summed with the passes' shares."""
+    # With z = logits - max and Z = sum(exp z), the entropy is ln Z - sum(z exp z) / Z: one
+    # logarithm a pixel instead of one a class.
+    z = logits - logits.amax(1, keepdim=True)
+    odds = z.exp()
+    total = odds.sum(1, keepdim=True)
+    nats = total.log() - (odds * z).sum(1, keepdim=True) / total
+    terms = [odds * (shares / total), nats * (shares / math.log(logits.shape[1]))]
+    return [term if term.shape[0] == 1 else term.sum(0, keepdim=True) for term in terms]

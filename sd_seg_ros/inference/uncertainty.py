@@ -1,0 +1,85 @@
+"""What the passes' probabilities say about each pixel. All of it is float32."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+class Statistics(NamedTuple):
+    """An engine's answer.
+
+    Labels and confidence have the size of its input, the next two maps that of the logits.
+    Nothing is clamped yet, since a clamp can turn a NaN into a plausible number.
+    """
+
+    labels: Tensor  # uint8
+    confidence: Tensor
+    entropy: Tensor
+    epistemic: Tensor
+    features: Tensor  # (features,): what the frame as a whole looks like to the trunk
+
+
+Decide = Callable[[Tensor, int], tuple[Tensor, Tensor]]
+"""From mean probabilities (1, classes, h, w) and their stride to labels and confidence."""
+
+
+def entropy(probabilities: Tensor) -> Tensor:
+    """(N, classes, ...) to (N, 1, ...), from 0 to 1."""
+    nats = (probabilities * (probabilities + 1e-30).log()).sum(1, keepdim=True)
+    return nats * (-1 / math.log(probabilities.shape[1]))
+
+
+def most_probable(mean: Tensor, stride: int) -> tuple[Tensor, Tensor]:
+    """A `Decide`. Enlarging probabilities, not labels, keeps edges and thin things sharp."""
+    if stride > 1:
+        mean = functional.interpolate(mean, scale_factor=float(stride), mode="bilinear")
+    confidence, labels = mean[0].max(0)
+    return labels.to(torch.uint8), confidence
+
+
+def most_probable_packed(mean: Tensor, stride: int) -> tuple[Tensor, Tensor]:
+    """`most_probable` in a third of the time, for a runtime whose argmax and resize are slow.
+
+    Each probability becomes a whole number with its class in the low bits, so that one plain
+    maximum finds both. The enlargement is a convolution with a channel for each of the stride^2
+    pixels between four neighbours, and only the winners are shuffled into place. Its weights
+    are multiples of 1 / (2 stride)^2, so all sums stay whole and within float32's 24 bits.
+    """
+    classes, height, width = (int(size) for size in mean.shape[1:])
+    slots = 1 << (classes - 1).bit_length()
+    spacing = slots * ((2 * stride) ** 2 if stride > 1 else 1)
+    levels = 2**23 // spacing
+    if levels < 2**12:  # too many classes to leave the probability its precision
+        return most_probable(mean, stride)
+    tags = torch.arange(classes - 1, -1, -1.0)[:, None]  # so that a tie goes to the first class
+    keys = (mean[0].flatten(1) * levels).round() * spacing
+    if stride == 1:
+        best = (keys + tags).amax(0).reshape(height, width)
+    else:
+        far = (torch.arange(stride) + 0.5) / stride
+        weights = torch.stack([1 - far, far], 1)
+        kernel = torch.einsum("ai,bj->abij", weights, weights).reshape(-1, 1, 2, 2)
+        padded = functional.pad(keys.reshape(classes, 1, height, width), (1, 1, 1, 1), "replicate")
+        enlarged = functional.conv2d(padded, kernel) + tags[:, None, None]
+        rim = stride // 2
+        shuffled = functional.pixel_shuffle(enlarged.amax(0, keepdim=True), stride)
+        best = shuffled[0, 0, rim:-rim, rim:-rim]
+    scaled = (best * (1 / slots)).floor() * slots
+    return (classes - 1 - (best - scaled)).to(torch.uint8), scaled * (1 / 2**23)
+
+
+def trunk_features(maps: Iterable[Tensor]) -> Tensor:
+    """Each channel's mean and standard deviation over the frame, for maps (1, C, H, W)."""
+    moments = []
+    for values in maps:
+        values = values.float()
+        mean = values.mean((2, 3), keepdim=True)
+        variance = (values - mean).square().mean((2, 3))
+        moments += [mean.flatten(), variance.sqrt().flatten()]
+    return torch.cat(moments)

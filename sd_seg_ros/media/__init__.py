@@ -1,0 +1,1 @@
+"""Where frames come from, and how results are shown to people."""

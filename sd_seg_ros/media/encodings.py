@@ -1,0 +1,108 @@
+"""`sensor_msgs` images to RGB, by one table of OpenCV calls.
+
+cv_bridge would do this, but it breaks beside NumPy 2. Only the messages' fields are used, so
+those read from a bag work as well as rclpy's.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.limits import check_frame_size
+from sd_seg_ros.media.images import decode_image
+
+
+class Encoding(NamedTuple):
+    channels: int
+    to_rgb: int | None  # an OpenCV conversion
+    sample_bytes: int = 1
+    block: tuple[int, int] = (1, 1)  # height and width must be multiples of these
+    semi_planar: bool = False  # half as many rows again follow, with the colour
+
+
+# ROS names a Bayer pattern by its first two rows; OpenCV by the second row's second pixel on.
+_BAYER = {
+    "rggb": cv2.COLOR_BayerBG2RGB,
+    "bggr": cv2.COLOR_BayerRG2RGB,
+    "gbrg": cv2.COLOR_BayerGR2RGB,
+    "grbg": cv2.COLOR_BayerGB2RGB,
+}
+_UYVY = Encoding(2, cv2.COLOR_YUV2RGB_UYVY, block=(1, 2))
+_YUYV = Encoding(2, cv2.COLOR_YUV2RGB_YUY2, block=(1, 2))
+ENCODINGS: dict[str, Encoding] = {
+    **{
+        f"{name}{8 * size}": Encoding(channels, to_rgb, size)
+        for name, channels, to_rgb in [
+            ("rgb", 3, None),
+            ("bgr", 3, cv2.COLOR_BGR2RGB),
+            ("rgba", 4, cv2.COLOR_RGBA2RGB),
+            ("bgra", 4, cv2.COLOR_BGRA2RGB),
+            ("mono", 1, cv2.COLOR_GRAY2RGB),
+            *((f"bayer_{pattern}", 1, code) for pattern, code in _BAYER.items()),
+        ]
+        for size in (1, 2)
+    },
+    "8uc1": Encoding(1, cv2.COLOR_GRAY2RGB),
+    "8uc3": Encoding(3, cv2.COLOR_BGR2RGB),  # OpenCV's order, by habit
+    "8uc4": Encoding(4, cv2.COLOR_BGRA2RGB),
+    "yuv422": _UYVY,
+    "uyvy": _UYVY,
+    "yuv422_yuy2": _YUYV,
+    "yuyv": _YUYV,
+    "nv12": Encoding(1, cv2.COLOR_YUV2RGB_NV12, block=(2, 2), semi_planar=True),
+    "nv21": Encoding(1, cv2.COLOR_YUV2RGB_NV21, block=(2, 2), semi_planar=True),
+}
+DEPTH_ENCODINGS = ("16uc1", "32fc1")
+
+
+def to_rgb(message: Any) -> np.ndarray:
+    """An Image or a CompressedImage as uint8 RGB (H, W, 3), which may share its memory."""
+    return _from_raw(message) if hasattr(message, "encoding") else _from_compressed(message)
+
+
+def _from_raw(message: Any) -> np.ndarray:
+    height, width, step, name = message.height, message.width, message.step, message.encoding
+    encoding = _look_up(name)
+    check_frame_size(height, width)
+    if height % encoding.block[0] or width % encoding.block[1]:
+        raise InputError(f"a {name} frame cannot have an odd size, got {width}x{height}")
+    row_bytes = width * encoding.channels * encoding.sample_bytes
+    rows = height * 3 // 2 if encoding.semi_planar else height
+    if step < row_bytes:
+        raise InputError(
+            f"step is {step}, but a row of {width} {name} pixels has {row_bytes} bytes"
+        )
+    # Too much data is refused too: it means that `step` is wrong, and the picture would shear.
+    if len(message.data) != rows * step:
+        raise InputError(
+            f"a {width}x{height} {name} frame with step {step} has {rows * step} bytes, "
+            f"got {len(message.data)}"
+        )
+    samples = np.frombuffer(message.data, np.uint8).reshape(rows, step)[:, :row_bytes]
+    if encoding.sample_bytes == 2:
+        samples = samples[:, 0 if message.is_bigendian else 1 :: 2]  # the high bytes
+    pixels = samples.reshape(rows, width, encoding.channels)
+    return pixels if encoding.to_rgb is None else cv2.cvtColor(pixels, encoding.to_rgb)
+
+
+def _from_compressed(message: Any) -> np.ndarray:
+    # image_transport writes "<encoding before>; jpeg compressed <encoding inside>".
+    original = message.format.partition(";")[0].strip().lower()
+    if original in DEPTH_ENCODINGS or "compressedDepth" in message.format:
+        raise InputError(f"{message.format!r} is a depth image: use the colour camera's topic")
+    rgb = decode_image(bytes(message.data))
+    if original.startswith("bayer_"):  # the mosaic was compressed as a grey picture
+        return cv2.cvtColor(rgb[:, :, 0], _look_up(original).to_rgb or 0)
+    return rgb
+
+
+def _look_up(name: str) -> Encoding:
+    if name.lower() in DEPTH_ENCODINGS:
+        raise InputError(f"{name} is a depth image: use the colour camera's topic")
+    if name.lower() not in ENCODINGS:
+        raise InputError(f"the encoding {name[:40]!r} is unknown: publish rgb8, bgr8 or the like")
+    return ENCODINGS[name.lower()]

@@ -1,0 +1,63 @@
+"""Image files."""
+
+from __future__ import annotations
+
+import io
+import re
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.files import write_atomically
+from sd_seg_ros.limits import check_frame_size
+
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The images in a folder, 2 before 10. Hidden files and other kinds are passed over."""
+    paths = [
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file() and path.name[0] != "."
+    ]
+    if not paths:
+        raise InputError(f"{folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
+    return sorted(paths, key=lambda path: (_natural_order(path.name), path.name))
+
+
+def _natural_order(name: str) -> list[int | str]:
+    parts = re.split(r"(\d+)", name.lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def read_image(path: Path) -> np.ndarray:
+    """The file as uint8 RGB (H, W, 3), whatever its depth and channels."""
+    try:
+        return decode_image(path.read_bytes())
+    except (OSError, InputError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+
+
+def decode_image(data: bytes) -> np.ndarray:
+    """An encoded picture as uint8 RGB. Its header is checked before any pixel is decoded."""
+    try:
+        with Image.open(io.BytesIO(data)) as header:
+            check_frame_size(header.height, header.width)
+    except Image.DecompressionBombError as error:
+        raise InputError(f"the picture is too large: {error}") from error
+    except OSError as error:
+        raise InputError("the data is no JPEG, PNG or other known picture") from error
+    bgr = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+    if bgr is None:
+        raise InputError(f"the {header.format} data is corrupt or cut short")
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    """Writes RGB or single-channel pixels, in the format that the suffix names."""
+    pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    write_atomically(path, cv2.imencode(path.suffix, pixels)[1].tobytes())

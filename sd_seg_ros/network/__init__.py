@@ -1,0 +1,1 @@
+"""The networks, their presets and the weights file."""

@@ -1,0 +1,103 @@
+"""A network as a list of named steps, some of them random.
+
+This is the only definition of how a network runs. The engines read the same list to find out
+what their passes have in common.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+IMAGE = "image"
+
+Masks = Mapping[str, Tensor]
+"""For each random step, what each sample keeps: bool (samples, `Step.mask_width`)."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a network.
+
+    - `layer` gives `layer(*inputs)`.
+    - `residual` gives `x + layer(x)`, and drops the branch with probability `drop_rate`.
+    - `dropout` drops each of its `mask_width` channels with probability `drop_rate`.
+
+    Whatever is kept is scaled by 1 / (1 - drop_rate). A stride rounds an odd size up, so
+    upsampling can overshoot by a pixel: the result is cropped to the size of step `crop_to`.
+    """
+
+    name: str
+    inputs: tuple[str, ...]
+    kind: Literal["layer", "residual", "dropout"] = "layer"
+    drop_rate: float = 0.0
+    mask_width: int = 1
+    crop_to: str | None = None
+
+
+class Network(nn.Module):
+    """Maps normalised images (N, 3, H, W) to logits (N, classes, H / stride, W / stride)."""
+
+    def __init__(self, output_stride: int = 1) -> None:
+        super().__init__()
+        self.output_stride = output_stride
+        self.steps: list[Step] = []
+        self.layers = nn.ModuleDict()
+        self.trunk: tuple[str, ...] = ()  # early steps, before any random one
+
+    def add(self, step: Step, layer: nn.Module | None = None) -> str:
+        """Appends a step and returns its name. The last one added gives the logits."""
+        self.steps.append(step)
+        if layer is not None:
+            self.layers[step.name] = layer
+        return step.name
+
+    @property
+    def random_steps(self) -> list[Step]:
+        return [step for step in self.steps if step.drop_rate > 0]
+
+    @property
+    def drop_rates(self) -> list[float]:
+        return [round(step.drop_rate, 6) for step in self.random_steps]
+
+    def draw_masks(self, samples: int, generator: torch.Generator | None = None) -> Masks:
+        """Independent masks, as training and the paper's inference draw them."""
+        return {
+            step.name: torch.rand(samples, step.mask_width, generator=generator) >= step.drop_rate
+            for step in self.random_steps
+        }
+
+    def forward(self, images: Tensor, masks: Masks | None = None) -> Tensor:
+        """Without masks, the whole network runs and nothing is dropped."""
+        return self.run(images, masks)[self.steps[-1].name]
+
+    def run(
+        self, images: Tensor, masks: Masks | None = None, also: Collection[str] = ()
+    ) -> dict[str, Tensor]:
+        """The outputs of the last step and of those named in `also`."""
+        last_reader = {name: step for step in self.steps for name in step.inputs}
+        values, sizes = {IMAGE: images}, {IMAGE: images.shape[2:]}
+        for step in self.steps:
+            inputs = [values[name] for name in step.inputs]
+            y = self.run_step(step, inputs, masks.get(step.name) if masks else None)
+            values[step.name] = y = crop(y, sizes[step.crop_to]) if step.crop_to else y
+            sizes[step.name] = y.shape[2:]
+            for name in step.inputs:
+                if last_reader[name] is step and name not in also:
+                    del values[name]
+        return values
+
+    def run_step(self, step: Step, inputs: list[Tensor], keep: Tensor | None = None) -> Tensor:
+        y = inputs[0] if step.kind == "dropout" else self.layers[step.name](*inputs)
+        if keep is not None:
+            y = y * (keep[:, :, None, None].to(y) / (1 - step.drop_rate))
+        return inputs[0] + y if step.kind == "residual" else y
+
+
+def crop(x: Tensor, size: torch.Size) -> Tensor:
+    """The top left `size` of a map."""
+    return x if x.shape[2:] == size else x[:, :, : size[0], : size[1]]

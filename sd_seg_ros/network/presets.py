@@ -1,0 +1,28 @@
+"""The architectures that have a name."""
+
+from __future__ import annotations
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.network.encoder_decoder import EncoderDecoder
+from sd_seg_ros.network.sprint import Sprint
+
+Architecture = EncoderDecoder | Sprint
+FAMILIES: dict[str, type[Architecture]] = {
+    EncoderDecoder.family: EncoderDecoder,
+    Sprint.family: Sprint,
+}
+
+# 0.3 is the rate at which the paper's stochastic depth was most accurate.
+PRESETS: dict[str, Architecture] = {
+    "lite": EncoderDecoder(0.5, 0.5, shallow_decoder=True, skips="dense", stochastic_depth=0.3),
+    "medium": EncoderDecoder(1, 1, shallow_decoder=True, skips="dense", stochastic_depth=0.3),
+    "large": EncoderDecoder(2, 1, shallow_decoder=True, skips="dense", stochastic_depth=0.3),
+    "baseline": EncoderDecoder(stochastic_depth=0.3),
+    "sprint": Sprint(),
+}
+
+
+def preset(name: str) -> Architecture:
+    if name not in PRESETS:
+        raise InputError(f"there is no preset {name!r}; choose from {', '.join(PRESETS)}")
+    return PRESETS[name]

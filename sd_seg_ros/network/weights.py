@@ -1,0 +1,140 @@
+"""The weights file: a network with all that is needed to run it. docs/models.md has the format."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.files import check_format_version, write_atomically
+from sd_seg_ros.network.graph import Network
+from sd_seg_ros.network.presets import FAMILIES, Architecture
+
+FORMAT_VERSION = 1
+METADATA_KEY = "sd_seg_ros"
+MAX_CLASSES = 255  # labels are bytes, and 255 marks a pixel without one
+
+Colour = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A network, what its outputs mean and how its input is prepared."""
+
+    architecture: Architecture
+    network: Network
+    classes: tuple[str, ...]
+    colours: tuple[Colour, ...]
+    training_size: tuple[int, int]  # height, width
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)  # ImageNet's, for RGB from 0 to 1
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    temperature: float = 1.0
+    calibration: dict[str, Any] = field(default_factory=dict)  # see `inference.calibration`
+    name: str = "unsaved"  # its file's, for people
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.classes) <= MAX_CLASSES:
+            raise InputError(f"a model needs 2 to {MAX_CLASSES} classes, got {len(self.classes)}")
+        if len(self.colours) != len(self.classes):
+            raise InputError(f"{len(self.classes)} classes have {len(self.colours)} colours")
+        if not 0 < self.temperature < math.inf:
+            raise InputError(f"temperature must be above 0, got {self.temperature}")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Tells models apart by all that decides their answers, whatever their files are named."""
+        digest = hashlib.sha256(json.dumps([self.mean, self.std, self.temperature]).encode())
+        digest.update(json.dumps([self.training_size, self.network.drop_rates]).encode())
+        for _, tensor in sorted(self.network.state_dict().items()):
+            digest.update(tensor.cpu().numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    def normalise(self, rgb: Tensor) -> Tensor:
+        """(N, 3, H, W) from 0 to 255, to the network's float32 input."""
+        mean, std = (
+            255 * torch.tensor(values, device=rgb.device)[:, None, None]
+            for values in (self.mean, self.std)
+        )
+        return (rgb.float() - mean) / std
+
+
+def save_model(model: Model, path: Path) -> None:
+    """Stores convolutions in float16. Batch norm stays float32: its variances can overflow."""
+    tensors = {
+        name: (tensor.half() if tensor.dim() > 1 else tensor).cpu().contiguous()
+        for name, tensor in model.network.state_dict().items()
+    }
+    description = {
+        "format_version": FORMAT_VERSION,
+        "architecture": {"family": model.architecture.family, **asdict(model.architecture)},
+        "classes": [
+            {"name": name, "colour": colour}
+            for name, colour in zip(model.classes, model.colours, strict=True)
+        ],
+        "normalisation": {"mean": model.mean, "std": model.std},
+        "training_size": model.training_size,
+        "temperature": model.temperature,
+        "calibration": model.calibration,
+    }
+    write_atomically(path, safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(description)}))
+
+
+def read_tensors(path: Path, key: str, newest: int, kind: str) -> tuple[dict[str, Tensor], Any]:
+    """The tensors of a safetensors file, and the versioned JSON under `key` in its metadata."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            description = json.loads((file.metadata() or {})[key])
+            check_format_version(description, newest)
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except (OSError, InputError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is cut short or is no safetensors file ({error})") from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is no {kind} written by sd-seg-train") from error
+    return tensors, description
+
+
+def load_model(path: Path) -> Model:
+    """Reads a weights file. The network is float32, on the CPU, in evaluation mode."""
+    tensors, description = read_tensors(path, METADATA_KEY, FORMAT_VERSION, "weights file")
+    try:
+        model = _build(description, path.stem)
+        model.network.load_state_dict(tensors)
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+        raise InputError(f"{path} does not hold the model that it describes ({cause})") from error
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise InputError(f"{path} holds weights that are NaN or infinite: its training diverged")
+    return model
+
+
+def _build(description: dict[str, Any], name: str) -> Model:
+    settings = dict(description["architecture"])
+    architecture = FAMILIES[settings.pop("family")](**settings)
+    classes = description["classes"]
+    height, width = description["training_size"]
+    with torch.random.fork_rng(devices=[]):  # initialising must not disturb the caller's seed
+        network = architecture.build(len(classes))
+    return Model(
+        architecture,
+        network.eval().requires_grad_(False),
+        classes=tuple(entry["name"] for entry in classes),
+        colours=tuple((r, g, b) for r, g, b in (entry["colour"] for entry in classes)),
+        training_size=(height, width),
+        mean=tuple(description["normalisation"]["mean"]),
+        std=tuple(description["normalisation"]["std"]),
+        temperature=description["temperature"],
+        calibration=description["calibration"],
+        name=name,
+    )

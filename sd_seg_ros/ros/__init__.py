@@ -1,0 +1,1 @@
+"""The nodes and their messages. Nothing outside this package imports rclpy."""

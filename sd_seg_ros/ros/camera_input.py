@@ -1,0 +1,79 @@
+"""The subscription to a camera, whatever reliability it publishes with."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CompressedImage, Image
+
+from sd_seg_ros.ros.transport import profile_path, profile_variables
+
+log = logging.getLogger(__name__)
+
+PATIENCE_S = 5.0
+SUFFIX = "/compressed"
+
+
+class CameraInput:
+    """A reliable subscriber hears nothing from a best-effort camera, and a best-effort one loses
+    the large frames that a reliable camera would send again. So this one follows the camera.
+    """
+
+    def __init__(self, node: Node, compressed: bool, on_frame: Callable[[Any], None]) -> None:
+        self._node, self._on_frame = node, on_frame
+        self._type = CompressedImage if compressed else Image
+        self._base = node.resolve_topic_name("image").removesuffix(SUFFIX)
+        self.topic = self._base + SUFFIX if compressed else node.resolve_topic_name("image")
+        self.info_topic = self._base.rpartition("/")[0] + "/camera_info"
+        self._quiet_since = time.monotonic()
+        self._types: set[str] = set()
+        self._advice = ""
+        self._subscribe(ReliabilityPolicy.BEST_EFFORT)
+
+    def check(self) -> None:
+        """Call this a few times a second."""
+        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        offers = {publisher.qos_profile.reliability for publisher in publishers}
+        reliable = offers == {ReliabilityPolicy.RELIABLE}
+        wanted = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        if publishers and wanted != self._reliability:
+            self._node.destroy_subscription(self._subscription)
+            self._subscribe(wanted)
+        if (types := {publisher.topic_type for publisher in publishers}) != self._types:
+            self._types, self._quiet_since = types, time.monotonic()  # give a new camera time
+        if time.monotonic() - self._quiet_since > PATIENCE_S:
+            advice = self._explain_silence(types)
+            if advice != self._advice:
+                log.warning("no frames on %s: %s", self.topic, advice)
+            self._advice = advice
+
+    def _subscribe(self, reliability: ReliabilityPolicy) -> None:
+        self._reliability = reliability
+        qos = QoSProfile(depth=1, reliability=reliability)
+        self._subscription = self._node.create_subscription(
+            self._type, self.topic, self._receive, qos
+        )
+
+    def _receive(self, message: Any) -> None:
+        self._quiet_since, self._advice = time.monotonic(), ""
+        self._on_frame(message)
+
+    def _explain_silence(self, types: set[str]) -> str:
+        expected = f"sensor_msgs/msg/{self._type.__name__}"
+        if types and expected not in types:
+            return f"it carries {min(types)}, not {expected}; check `compressed` and the topic"
+        if types:
+            return (
+                "it has a publisher, so the camera has stalled or its frames are too large for "
+                f"stock Fast DDS; start its driver with {profile_variables(os.environ)[0]}="
+                f"{profile_path(os.environ)}"
+            )
+        if self._type is Image and self._node.count_publishers(self._base + SUFFIX):
+            return f"only {self._base + SUFFIX} is published; set compressed:=true"
+        return "nobody publishes it; start the camera, or remap `image` (launch: image_topic:=)"

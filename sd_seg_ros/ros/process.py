@@ -1,0 +1,115 @@
+"""The life of a process with nodes in it: start, logging, Ctrl-C and exit status."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import NoReturn
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.ros.transport import profile_environment
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Stop:
+    """Whether Ctrl-C has come. It is a plain flag, since a signal handler must take no lock."""
+
+    requested = False
+
+    def request(self, *_: object) -> None:
+        self.requested = True
+
+
+@contextmanager
+def ros_context(args: Sequence[str] = ()) -> Iterator[Stop]:
+    """Starts ROS with our Fast DDS profile. Ctrl-C leaves it up, for a node's last words."""
+    os.environ.update(profile_environment(os.environ))
+    stop = Stop()
+    earlier = {number: signal.signal(number, stop.request) for number in STOP_SIGNALS}
+    try:
+        rclpy.init(args=[sys.argv[0], *args], signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f"ROS refuses its arguments: {' '.join(str(error).split())}") from error
+    try:
+        yield stop
+    finally:
+        rclpy.try_shutdown()
+        if not stop.requested:  # `ros2 launch` follows the terminal's Ctrl-C with its own
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
+
+
+def spin(node: Node, until: Callable[[], object]) -> None:
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    while not until():
+        executor.spin_once(timeout_sec=0.1)
+    executor.remove_node(node)
+
+
+def exit_now(status: int) -> NoReturn:
+    """Ends the process without waiting for a thread that is compiling, or hung in an engine."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+@contextmanager
+def child(*arguments: str) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs `sd-seg ARGUMENTS` for the length of a `with` block."""
+    command = [sys.executable, "-m", "sd_seg_ros", *arguments]
+    process = subprocess.Popen(command)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(5)
+        except subprocess.TimeoutExpired:
+            process.kill()
+
+
+def node_process(
+    parameters: Mapping[str, object],
+) -> AbstractContextManager[subprocess.Popen[bytes]]:
+    """The perception node as a `child`, listening to the player's topic."""
+    arguments = ["--ros-args", "-r", "image:=/camera/image_raw"]
+    for name, value in parameters.items():
+        # ROS reads each value as YAML, of which JSON is the spelling that keeps text text.
+        arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    return child("node", *arguments)
+
+
+class RosLog(logging.Handler):
+    """Hands what the core logs to a node's logger."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    @classmethod
+    def install(cls, node: Node) -> None:
+        package = logging.getLogger("sd_seg_ros")
+        package.handlers, package.propagate = [cls(node)], False
+        package.setLevel(logging.INFO)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to the line that calls it, so each needs a line of its own.
+        if record.levelno >= logging.ERROR:
+            self._logger.error(self.format(record))
+        elif record.levelno >= logging.WARNING:
+            self._logger.warning(self.format(record))
+        else:
+            self._logger.info(self.format(record))

@@ -1,0 +1,52 @@
+"""The environment that lets Fast DDS carry large images. The launch file uses it too."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from sd_seg_ros.resources import shipped
+
+# The name up to Jazzy, and from Kilted on
+PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+# Fast DDS also reads these from the working directory
+PROFILE_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
+
+
+def profile_path(environment: Mapping[str, str]) -> Path:
+    confined = environment.get("ROS_LOCALHOST_ONLY") == "1" or environment.get(
+        "ROS_AUTOMATIC_DISCOVERY_RANGE"
+    ) in ("LOCALHOST", "OFF")
+    return shipped("config") / ("fastdds_localhost.xml" if confined else "fastdds.xml")
+
+
+def profile_variables(environment: Mapping[str, str]) -> tuple[str, ...]:
+    """Fast DDS 3 renamed its library along with the variable, and warns about the old one."""
+    folders = environment.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    renamed = any(any(Path(folder).glob("libfastdds.so*")) for folder in folders if folder)
+    return PROFILE_VARIABLES[1:] if renamed else PROFILE_VARIABLES
+
+
+def profile_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    """What to add to `environment`: nothing if the user has a profile of their own."""
+    if any(map(environment.get, PROFILE_VARIABLES)) or any(map(os.path.exists, PROFILE_FILES)):
+        return {}
+    return dict.fromkeys(profile_variables(environment), str(profile_path(environment)))
+
+
+def private_network() -> dict[str, str]:
+    """An environment whose nodes stay on this machine, away from the user's ROS domain.
+
+    The demo's velocity commands must never reach a robot.
+    """
+    domains = [str(domain) for domain in range(50, 100)]
+    domains = [domain for domain in domains if domain != os.environ.get("ROS_DOMAIN_ID")]
+    return {
+        "ROS_DOMAIN_ID": domains[os.getpid() % len(domains)],
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        "ROS_STATIC_PEERS": "",
+        "ROS_DISCOVERY_SERVER": "",
+        # Only Humble needs the older switch, and later releases warn about it.
+        **({"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}),
+    }

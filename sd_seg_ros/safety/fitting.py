@@ -1,0 +1,153 @@
+"""Fits a calibration to footage of normal operation. It needs no labels.
+
+Neighbouring frames are near copies, so a threshold that suits the frames it was fitted on says
+little about the next minute. Every figure here is therefore taken on a stretch of time that was
+held out of the fit.
+"""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from sd_seg_ros.inference.calibration import Calibration, Thresholds
+from sd_seg_ros.inference.novelty import Familiarity
+from sd_seg_ros.inference.region import Region
+from sd_seg_ros.inference.segmentation import resize_frame
+from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.safety.options import FALSE_ALARM_RATE, SafetyOptions, check_enough_frames
+from sd_seg_ros.safety.scores import contrast, uncertainty_ahead
+
+log = logging.getLogger(__name__)
+
+STRETCHES = 8
+ALARMS_TO_SUPPORT_A_RATE = 5
+# The scores at these numbers of passes are measured on a few frames; others are interpolated.
+PASSES_MEASURED = (1, 2, 3, 4, 5, 6, 8, 10, 16, 32)
+FRAMES_FOR_PASSES = 6
+
+
+@dataclass(frozen=True)
+class Fit:
+    calibration: Calibration
+    held_out_rate: float  # share of frames flagged by thresholds fitted without their stretch
+
+    def __str__(self) -> str:
+        fitted = self.calibration
+        limits = ", ".join(f"{name} {x:.3g}" for name, x in asdict(fitted.thresholds).items())
+        return (
+            f"Fitted {fitted.model} to {fitted.frames} frames. Thresholds: {limits}.\n"
+            f"Holding out each of {STRETCHES} stretches in turn, {self.held_out_rate:.1%} of "
+            f"frames were flagged ({100 * fitted.false_alarm_rate:g}% allowed)."
+        )
+
+
+def fit_calibration(
+    segmenter: Segmenter,
+    frames: Iterable[np.ndarray],
+    false_alarm_rate: float,
+    region: Region | None = None,
+    uncertainty_margin: float = 1.0,
+) -> Fit:
+    """`frames` are RGB, in the order in which they were taken.
+
+    `uncertainty_margin` multiplies the two thresholds of `uncertain`, for frames that the model
+    was trained on and so is too sure of.
+    """
+    rate = FALSE_ALARM_RATE.parse("false_alarm_rate", false_alarm_rate)
+    region = region or Region()
+    features, uncertainty, samples = _observe(segmenter, frames, region)
+    count = len(features)
+    check_enough_frames(count)
+    if count * rate < ALARMS_TO_SUPPORT_A_RATE:
+        log.warning(
+            "%d frames are too few to support a false alarm rate of %g: record %d or more",
+            *(count, rate, math.ceil(ALARMS_TO_SUPPORT_A_RATE / rate)),
+        )
+    stretch = np.arange(count) * STRETCHES // count
+    scores = np.column_stack([uncertainty, held_out_novelty(features, stretch)])
+    (error, epistemic, novelty), held_out_rate = fit_thresholds(scores, stretch, rate)
+    calibration = Calibration(
+        segmenter.source,
+        segmenter.model.fingerprint,
+        count,
+        rate,
+        region,
+        Thresholds(error * uncertainty_margin, epistemic * uncertainty_margin, novelty),
+        _factors_by_passes(segmenter, samples, region),
+        Familiarity.fit(features),
+    )
+    return Fit(calibration, held_out_rate)
+
+
+def held_out_novelty(features: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+    """Each frame's distance from the frames of all other stretches."""
+    novelty = np.empty(len(features))
+    for number in range(STRETCHES):
+        held = stretch == number
+        novelty[held] = Familiarity.fit(features[~held]).distance(features[held])
+    return novelty
+
+
+def fit_thresholds(
+    scores: np.ndarray, stretch: np.ndarray, rate: float
+) -> tuple[list[float], float]:
+    """A threshold for each column of (frames, scores), and the held-out share that they flag.
+
+    Each score gets an equal part of the rate. Then all thresholds are raised together, until
+    no more than `rate` of the frames pass those that were fitted without their stretch.
+    """
+
+    def quantiles(rows: np.ndarray) -> np.ndarray:
+        return np.maximum(np.quantile(rows, 1 - rate / scores.shape[1], axis=0), 1e-6)
+
+    risk = np.empty(len(scores))
+    for number in range(STRETCHES):
+        held = stretch == number
+        risk[held] = (scores[held] / quantiles(scores[~held])).max(1)
+    margin = max(1.0, np.sort(risk)[-1 - int(rate * len(risk))])
+    return (margin * quantiles(scores)).tolist(), float(np.mean(risk > margin))
+
+
+def _observe(
+    segmenter: Segmenter, frames: Iterable[np.ndarray], region: Region
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """Each frame's features and uncertainty, and a few of the frames, evenly spread."""
+    features, uncertainty, samples = [], [], []
+    spacing, blind, blind_below = 1, 0, SafetyOptions().min_contrast
+    for rgb in frames:
+        result = segmenter.unscaled(rgb)
+        if contrast(rgb) < blind_below:
+            blind += 1
+            continue
+        if len(features) % spacing == 0:
+            samples.append(resize_frame(rgb, result.labels.shape[:2]).copy())
+            if len(samples) == 2 * FRAMES_FOR_PASSES:
+                samples, spacing = samples[::2], 2 * spacing
+        features.append(result.features)
+        uncertainty.append(uncertainty_ahead(result, region))
+    if blind:
+        log.warning("left out %d frames with nothing in them", blind)
+    return np.array(features), np.array(uncertainty), samples
+
+
+def _factors_by_passes(
+    segmenter: Segmenter, samples: list[np.ndarray], region: Region
+) -> dict[int, tuple[float, float]]:
+    """How the two uncertainty scores at other numbers of passes compare with those fitted."""
+    spread = np.linspace(0, len(samples) - 1, FRAMES_FOR_PASSES).round().astype(int)
+
+    def level(passes: int) -> np.ndarray:
+        other = segmenter.with_passes(passes, backend="torch")  # which has nothing to compile
+        scores = [uncertainty_ahead(other.unscaled(samples[index]), region) for index in spread]
+        return np.maximum(np.mean(scores, axis=0), 1e-6)
+
+    levels = {passes: level(passes) for passes in sorted({*PASSES_MEASURED, segmenter.passes})}
+    factors = {
+        passes: (each / levels[segmenter.passes]).tolist() for passes, each in levels.items()
+    }
+    return {passes: (error, epistemic) for passes, (error, epistemic) in factors.items()}

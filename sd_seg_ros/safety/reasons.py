@@ -1,0 +1,30 @@
+"""Why the flag is up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import Enum
+
+
+class Reason(str, Enum):
+    # Faults: there is no usable picture. Stop.
+    STARTING = "starting"
+    STALE = "stale"
+    BAD_FRAME = "bad_frame"
+    ERROR = "error"
+    BLIND = "blind"
+    FROZEN = "frozen"
+    LATE = "late"
+    # Doubt: there is a picture, but the model may be wrong about it. Creep.
+    UNCERTAIN = "uncertain"
+    UNFAMILIAR = "unfamiliar"
+
+    @property
+    def is_fault(self) -> bool:
+        return self not in (Reason.UNCERTAIN, Reason.UNFAMILIAR)
+
+
+def names(reasons: Iterable[Reason]) -> list[str]:
+    """Faults first, and always in the same order."""
+    present = set(reasons)
+    return [reason.value for reason in Reason if reason in present]

@@ -1,0 +1,78 @@
+"""Judges one frame by itself."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from sd_seg_ros.inference.calibration import Thresholds
+from sd_seg_ros.inference.region import Region
+from sd_seg_ros.inference.segmentation import Segmentation
+from sd_seg_ros.safety.options import SafetyOptions
+from sd_seg_ros.safety.reasons import Reason
+
+if TYPE_CHECKING:
+    from sd_seg_ros.inference.segmenter import Segmenter
+
+RAISES = {
+    "expected_error": Reason.UNCERTAIN,
+    "epistemic": Reason.UNCERTAIN,
+    "novelty": Reason.UNFAMILIAR,
+}
+
+
+@dataclass(frozen=True)
+class Assessment:
+    scores: dict[str, float]  # `contrast`, and those of `RAISES` that the model can give
+    risk: float  # the highest doubt score over its threshold
+    reasons: frozenset[Reason]
+
+    @property
+    def unsafe(self) -> bool:
+        return bool(self.reasons)
+
+
+class Judge:
+    """Holds a segmenter's results against its calibration, and against `options` where set."""
+
+    def __init__(self, segmenter: Segmenter, options: SafetyOptions | None = None) -> None:
+        options, calibration = options or SafetyOptions(), segmenter.calibration
+        fitted = calibration.thresholds_at(segmenter.passes) if calibration else Thresholds()
+        self.region = options.region(calibration.region if calibration else Region())
+        self.thresholds = {
+            name: getattr(options, f"max_{name}") or getattr(fitted, name) for name in RAISES
+        }
+        if calibration is None:
+            del self.thresholds["novelty"]
+        self._min_contrast = options.min_contrast
+
+    def __call__(self, rgb: np.ndarray, result: Segmentation) -> Assessment:
+        error, epistemic = uncertainty_ahead(result, self.region)
+        measured = {"expected_error": error, "epistemic": epistemic, "novelty": result.novelty}
+        scores = {name: measured[name] for name in self.thresholds}
+        risks = {
+            name: math.inf if math.isnan(score) else score / self.thresholds[name]
+            for name, score in scores.items()
+        }
+        reasons = {RAISES[name] for name, risk in risks.items() if risk > 1}
+        scores["contrast"] = contrast(rgb)
+        if scores["contrast"] < self._min_contrast:
+            reasons.add(Reason.BLIND)
+        return Assessment(scores, max(risks.values()), frozenset(reasons))
+
+
+def uncertainty_ahead(result: Segmentation, region: Region) -> tuple[float, float]:
+    """The share of its labels that a calibrated model expects to be wrong, and mean epistemic."""
+    confidence, epistemic = region.of(result.confidence), region.of(result.epistemic)
+    return 1 - float(confidence.mean()), float(epistemic.mean())
+
+
+def contrast(rgb: np.ndarray) -> float:
+    """How much the picture varies, in grey levels, once sensor noise is averaged away."""
+    sample = cv2.resize(rgb, (128, 96), interpolation=cv2.INTER_NEAREST)
+    cells = cv2.resize(sample, (16, 12), interpolation=cv2.INTER_AREA)
+    return float(cv2.meanStdDev(cells)[1].max())

@@ -1,0 +1,24 @@
+import re
+import subprocess
+
+import cv2
+
+from sd_seg_ros.media import views
+from support.commands import SD_SEG
+
+
+def test_the_demo_drives_creeps_stops_and_leaves_its_film(tmp_path):
+    done = subprocess.run(
+        [*SD_SEG, "demo"], cwd=tmp_path, capture_output=True, text=True, timeout=400
+    )
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    lines = re.findall(r"Hz .* ms +([\d.]+) m/s +(.*)", done.stdout)
+    assert any(float(speed) > 0.7 and flag == "OK" for speed, flag in lines), done.stdout
+    assert any(speed == "0.20" and "unfamiliar" in flag for speed, flag in lines), done.stdout
+    for reason in ("blind", "stale"):
+        assert any(speed == "0.00" and reason in flag for speed, flag in lines), done.stdout
+
+    (folder,) = (tmp_path / "demo").iterdir()
+    banners = {tuple(pixel) for pixel in cv2.imread(str(folder / "demo.png"))[:, -1, ::-1]}
+    assert {views.GREEN, views.AMBER, views.RED} <= banners
+    assert cv2.VideoCapture(str(folder / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 150

@@ -1,0 +1,50 @@
+"""The package as pip installs it, away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from sd_seg_ros.media.images import write_image
+from support.commands import ROOT
+
+WHERE = "import sd_seg_ros.resources as r, sd_seg_training.recipe as t; t.load_recipe('fast'); "
+WHERE += "print(r.shipped('models').resolve(), t.RECIPES.resolve())"
+
+
+@pytest.fixture
+def source(tmp_path):
+    ignored = shutil.ignore_patterns(".*", "*.egg-info", "build", "demo", "install", "log", "runs")
+    return shutil.copytree(ROOT, tmp_path / "src/sd_seg_ros", ignore=ignored)
+
+
+def call(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_a_wheel_runs_and_finds_its_models(source, tmp_path, street):
+    target = tmp_path / "site"
+    call(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+        "--target",
+        target,
+        source,
+    )
+    shutil.rmtree(source)
+    write_image(tmp_path / "frame.png", street[0])
+    there = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(target)}}
+    assert call(sys.executable, "-c", WHERE, **there).count(str(target)) == 2
+    call(target / "bin/sd-seg", "run", "frame.png", "-o", "out", **there)
+    assert (tmp_path / "out/labels/frame.png").exists()
+    for file in ("launch/perception.launch.py", "config/fastdds.xml", "config/perception.rviz"):
+        assert (target / "share/sd_seg_ros" / file).exists()

@@ -1,0 +1,75 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+from sd_seg_ros.media.images import write_image
+from support.commands import sd_seg
+
+
+def rows(folder):
+    return [json.loads(line) for line in (folder / "frames.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture
+def footage(calm_frames):
+    return [calm_frames[0], 0 * calm_frames[0], *calm_frames[1:]]
+
+
+def test_stills_are_judged_one_by_one(capsys, tmp_path, site, sprint, footage):
+    for index, rgb in enumerate(footage[:3]):
+        write_image(tmp_path / "in" / f"[b]{index}.png", cv2.resize(rgb, None, fx=2, fy=2))
+    command = ("run", tmp_path / "in", "-o", tmp_path / "out", "--calibration", site)
+    assert sd_seg(capsys, *command).status == 0
+    first, black, after = rows(tmp_path / "out")
+    assert [first["unsafe"], black["unsafe"], after["unsafe"]] == [False, True, False]
+    assert first["name"] == "[b]0" and "blind" in black["reasons"]
+    assert {"risk", "expected_error", "epistemic", "novelty"} <= first.keys()
+    labels = cv2.imread(str(tmp_path / "out/labels/[b]0.png"), cv2.IMREAD_UNCHANGED)
+    assert (labels == sprint(cv2.resize(footage[0], None, fx=2, fy=2)).labels).all()
+    assert len(list((tmp_path / "out/views").iterdir())) == 3
+
+    again = sd_seg(capsys, *command)
+    assert again.status == 2 and "--overwrite" in again.err
+    assert sd_seg(capsys, *command, "--overwrite", "--frames", "2:").status == 0
+    assert rows(tmp_path / "out") == [after]
+    assert [path.name for path in (tmp_path / "out/labels").iterdir()] == ["[b]2.png"]
+
+
+def test_a_video_holds_the_flag_on_its_own_clock(capsys, tmp_path, site, footage):
+    video = cv2.VideoWriter(
+        str(tmp_path / "a.avi"), cv2.VideoWriter.fourcc(*"FFV1"), 2.5, (480, 360)
+    )
+    for rgb in footage[:5]:
+        video.write(np.ascontiguousarray(rgb[:, :, ::-1]))
+    video.release()
+    sd_seg(capsys, "run", tmp_path / "a.avi", "-o", tmp_path / "out", "--calibration", site)
+    assert [row["unsafe"] for row in rows(tmp_path / "out")] == [False, True, True, True, False]
+    assert [row["fault"] for row in rows(tmp_path / "out")] == [False, True, False, False, False]
+
+
+def test_one_broken_image_costs_no_other(capsys, tmp_path, footage):
+    write_image(tmp_path / "in/2.png", footage[0])
+    (tmp_path / "in/1.png").write_bytes((tmp_path / "in/2.png").read_bytes()[:999])
+    outcome = sd_seg(capsys, "run", tmp_path / "in", "-o", tmp_path / "out")
+    assert outcome.status == 2 and "1.png" in outcome.err.splitlines()[-1]
+    assert rows(tmp_path / "out")[0]["reasons"] == ["bad_frame"]
+    assert (tmp_path / "out/labels/2.png").exists()
+
+
+def test_calibrating_makes_a_strange_place_familiar(capsys, tmp_path, street):
+    for index, rgb in enumerate(street):
+        write_image(tmp_path / "in" / f"{index}.bmp", rgb[::-1])  # a camera upside down
+    site, rest = tmp_path / "site.yaml", ("run", tmp_path / "in", "--frames", "100:")
+    calibrate = ("calibrate", tmp_path / "in", "-o", site, "--false-alarm-rate", 0.05)
+    short = sd_seg(capsys, *calibrate, "--frames", ":99")
+    assert short.status == 2 and "got 99" in short.err and not site.exists()
+    fitted = sd_seg(capsys, *calibrate, "--frames", ":100")
+    assert fitted.status == 0 and "100 frames. Thresholds" in fitted.out
+
+    sd_seg(capsys, *rest, "-o", tmp_path / "before")
+    sd_seg(capsys, *rest, "-o", tmp_path / "after", "--calibration", site)
+    assert all(row["unsafe"] for row in rows(tmp_path / "before"))
+    assert sum(row["unsafe"] for row in rows(tmp_path / "after")) <= 4
+    assert "--overwrite" in sd_seg(capsys, *calibrate).err

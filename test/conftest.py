@@ -1,0 +1,64 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from sd_seg_ros import Segmenter
+from sd_seg_ros.media.drive import clean_drive
+from sd_seg_ros.ros.transport import private_network
+from sd_seg_ros.safety.fitting import fit_calibration
+from sd_seg_ros.safety.scores import Judge
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Keeps the tests' traffic on this machine, and their files out of the user's home."""
+    scratch = tempfile.mkdtemp(prefix="sd_seg_test_")
+    config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
+    os.environ.update(private_network(), XDG_CACHE_HOME=scratch, ROS_LOG_DIR=scratch)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("SD_SEG_NO_SKIPS") and "GPU" not in str(report.longrepr):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session")
+def camvid():
+    if not os.environ.get("CAMVID_DIR"):
+        pytest.skip("needs CamVid: set CAMVID_DIR")
+    return Path(os.environ["CAMVID_DIR"])
+
+
+@pytest.fixture(scope="session")
+def sprint():
+    return Segmenter("sprint", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def street():
+    return list(clean_drive(120))
+
+
+@pytest.fixture(scope="session")
+def site(sprint, street, tmp_path_factory):
+    """A calibration file for the drawn street."""
+    path = tmp_path_factory.mktemp("site") / "site.yaml"
+    fit_calibration(sprint, street, 0.05).calibration.save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def calm_frames(site, street):
+    """The frames of the street that lie furthest below every threshold."""
+    segmenter = Segmenter(calibration=site, device="cpu")
+    judge = Judge(segmenter)
+    return sorted(street[:40], key=lambda rgb: judge(rgb, segmenter(rgb)).risk)[:6]

@@ -1,0 +1,167 @@
+"""Every engine computes what `reference` does, and does no more work than it must."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sd_seg_ros import Segmenter
+from sd_seg_ros.inference.agreement import Agreement
+from sd_seg_ros.inference.engines import graph_cache, openvino_engine
+from sd_seg_ros.inference.engines.reference import ReferenceEngine
+from sd_seg_ros.inference.engines.torch_engine import TorchEngine
+from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.media.images import list_images, read_image
+from sd_seg_ros.media.street import draw_street
+from sd_seg_ros.network.presets import PRESETS
+from support.models import TINY, random_model
+
+CPU, SIZE = torch.device("cpu"), (56, 72)
+FRAME = draw_street(2.5, SIZE)
+MODELS = {
+    "stochastic depth": random_model(),
+    "both": random_model(
+        replace(TINY, dropout=0.3, shallow_decoder=False, squeeze_excitation=True)
+    ),
+    "dropout": random_model(replace(TINY, dropout=0.3, stochastic_depth=0, decoder="regular")),
+    "added skips": random_model(replace(TINY, skips="added", decoder="depthwise")),
+    "deterministic": random_model(replace(TINY, stochastic_depth=0, skips="none")),
+    "sprint": random_model(PRESETS["sprint"]),
+}
+
+
+def assert_same(answer, reference):
+    assert (np.asarray(answer.labels) == np.asarray(reference.labels)).mean() > 0.995
+    for name in ("confidence", "entropy", "epistemic", "features"):
+        np.testing.assert_allclose(getattr(answer, name), getattr(reference, name), atol=1e-3)
+
+
+@settings(max_examples=40)
+@given(st.sampled_from(list(MODELS)), st.integers(1, 20), st.integers(1, 8), st.integers(0, 999))
+def test_the_tree_equals_the_reference_for_any_masks_and_chunks(name, passes, max_rows, seed):
+    model = MODELS[name]
+    masks = model.network.draw_masks(passes, torch.Generator().manual_seed(seed))
+    tree = PassTree(model, masks, max_rows)
+    assert_same(tree(torch.from_numpy(FRAME)), ReferenceEngine(model, masks, CPU)(FRAME))
+
+
+@pytest.mark.parametrize("name", ["both", "dropout", "added skips", "sprint"])
+def test_openvino_equals_the_reference(name):
+    ours, reference = (
+        Segmenter(MODELS[name], 6, "cpu", each) for each in ("openvino", "reference")
+    )
+    assert_same(ours(FRAME), reference(FRAME))
+
+
+@pytest.mark.parametrize("name", ["lite", "sprint"])
+def test_shipped_models_agree_on_a_real_frame(name, camvid):
+    rgb, ours = read_image(list_images(camvid / "val")[0]), Segmenter(name, device="cpu")
+    reference = ours.with_passes(10, "reference")(rgb)
+    assert reference.epistemic.mean() > 1e-3
+    for engine in (ours, ours.with_passes(10, "torch")):
+        agreement = Agreement.of(engine(rgb), reference)
+        assert agreement.holds, agreement
+
+
+@pytest.mark.parametrize("max_rows", [1, 8])
+def test_shared_work_runs_once_and_a_dropped_block_never(max_rows):
+    model = MODELS["stochastic depth"]
+    first, second, third, *rest = (step.name for step in model.network.random_steps)
+    keeps = {first: [1, 1, 1, 0], second: [0, 0, 0, 0], third: [1, 1, 0, 1]}
+    keeps |= {name: [1, 1, 1, 1] for name in rest}
+    tree = PassTree(model, {k: torch.tensor(v)[:, None] > 0 for k, v in keeps.items()}, max_rows)
+    rows = dict.fromkeys(tree.network.layers, 0)
+    for name, layer in tree.network.layers.items():
+        layer.register_forward_hook(
+            lambda _, inputs, y, name=name: rows.update({name: rows[name] + len(y)})
+        )
+    tree(torch.from_numpy(FRAME))
+    assert [rows[name] for name in ("stem", first, second, third, "head")] == [1, 1, 0, 2, 3]
+    assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in tree.modules())
+
+
+def test_half_precision_keeps_float32_statistics():
+    segmenter, frame = Segmenter("sprint", 4, "cpu", "reference"), draw_street(1, (96, 128))
+    engine = TorchEngine(segmenter.model, segmenter.masks, (96, 128), CPU, half=True)
+    answer = engine(frame)
+    assert engine.dtype == torch.float16 and answer.epistemic.dtype == torch.float32
+    assert Agreement.of(answer, ReferenceEngine(segmenter.model, segmenter.masks, CPU)(frame)).holds
+
+
+def test_half_precision_that_overflows_gives_way_to_float32(caplog):
+    model = random_model()
+    model.network.layers["stem"][1].weight.mul_(1e6)
+    model.network.layers["head"].weight.mul_(1e-6)
+    engine = TorchEngine(model, {}, SIZE, CPU, half=True)
+    assert engine.dtype == torch.float32 and "using float32" in caplog.text
+    assert engine(FRAME).entropy.isfinite().all()
+
+
+def test_a_capture_that_fails_is_said_and_done_without(caplog):
+    engine = TorchEngine(MODELS["sprint"], {}, SIZE, CPU, capture=True)
+    assert not engine.captured and "cannot capture a CUDA graph" in caplog.text
+    assert_same(engine(FRAME), ReferenceEngine(MODELS["sprint"], {}, CPU)(FRAME))
+
+
+@pytest.mark.parametrize("backend", ["torch", "openvino"])
+def test_an_answer_survives_the_next_frame(backend):
+    segmenter = Segmenter(MODELS["sprint"], 6, "cpu", backend)
+    first = segmenter(FRAME)
+    labels, features = first.labels.copy(), first.features.copy()
+    segmenter(255 - FRAME)
+    assert (first.labels == labels).all() and (first.features == features).all()
+
+
+def test_the_compiled_graph_is_cached_and_a_damaged_one_compiled_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    conversions, convert = [], openvino_engine._convert
+    monkeypatch.setattr(
+        openvino_engine, "_convert", lambda *a: conversions.append(1) or convert(*a)
+    )
+
+    def segment(seed=0):
+        return Segmenter(MODELS["added skips"], 3, "cpu", "openvino", seed=seed)(FRAME)
+
+    expected = segment()
+    assert_same(segment(), expected)
+    assert len(conversions) == 1
+    (path,) = graph_cache.folder().iterdir()
+    path.write_bytes(path.read_bytes()[:-9] + b"9 damaged")
+    assert_same(segment(), expected)
+    segment(seed=1)
+    assert len(conversions) == 3
+
+
+def test_a_cache_that_cannot_be_written_only_warns(tmp_path, monkeypatch, caplog):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    graph_cache.write("key", b"graph")
+    assert graph_cache.read("key") is None and "cannot cache" in caplog.text
+
+
+def test_openvino_calls_nobody_prints_nothing_and_256_passes_fit_in_memory(tmp_path):
+    script = """
+import sys
+def refuse(event, args):
+    if event in ("socket.connect", "socket.getaddrinfo", "urllib.Request"):
+        print(event)
+        raise OSError(event)
+sys.addaudithook(refuse)
+import numpy
+from sd_seg_ros import Segmenter
+from sd_seg_ros.benchmark.machine import memory_mb
+Segmenter("sprint", 256, "cpu", "openvino")(numpy.zeros((360, 480, 3), "uint8"))
+assert memory_mb("self", "VmHWM") < 1500, memory_mb("self", "VmHWM")
+"""
+    drop = ("OPENVINO_TELEMETRY_OPTOUT", "CI")  # OpenVINO keeps quiet by itself under CI
+    environment = {k: v for k, v in os.environ.items() if k not in drop} | {"HOME": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, env=environment
+    )
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr

@@ -1,0 +1,71 @@
+"""Expected values come from arithmetic."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+from sd_seg_ros.inference.engines import build_engine
+from sd_seg_ros.inference.uncertainty import most_probable, most_probable_packed
+from sd_seg_ros.network.graph import IMAGE, Network, Step
+from sd_seg_ros.network.weights import Model
+from support.models import TINY
+
+
+def answer(backend, dropped, kept, keeps, temperature=1.0):
+    """Of a network whose logits are `dropped` without its one block, and `kept` with it."""
+
+    def constant(inputs, values):
+        layer = nn.Conv2d(inputs, len(values), 1).requires_grad_(False)
+        layer.weight.zero_()
+        layer.bias.copy_(torch.tensor(values))
+        return layer
+
+    network, classes = Network(), len(kept)
+    network.trunk = (network.add(Step("base", (IMAGE,)), constant(3, dropped)),)
+    branch = [(k - d) / 2 for k, d in zip(kept, dropped, strict=True)]  # it is doubled when kept
+    network.add(Step("block", ("base",), "residual", 0.5), constant(classes, branch))
+    model = Model(
+        TINY, network, ("c",) * classes, ((0, 0, 0),) * classes, (8, 8), temperature=temperature
+    )
+    masks = {"block": torch.tensor(keeps)[:, None] > 0}
+    engine = build_engine(backend, model, masks, (8, 8), torch.device("cpu"))
+    return [float(values[2, 5]) for values in engine(np.zeros((8, 8, 3), np.uint8))[:4]]
+
+
+@pytest.mark.parametrize("backend", ["reference", "torch", "openvino"])
+class TestClosedForms:
+    def test_two_opposite_passes_share_one_bit(self, backend):
+        _, confidence, entropy, epistemic = answer(
+            backend, [200.0, 0, 0, 0], [0, 200.0, 0, 0], [0, 1]
+        )
+        assert (confidence, entropy, epistemic) == pytest.approx((0.5, 0.5, 0.5), abs=1e-5)
+
+    def test_equal_passes_share_nothing_however_unsure(self, backend):
+        assert answer(backend, [0.0] * 3, [0.0] * 3, [0, 1]) == pytest.approx(
+            [0, 1 / 3, 1, 0], abs=1e-5
+        )
+
+    def test_probabilities_are_averaged_after_the_temperature(self, backend):
+        def bits(p):
+            return -p * math.log2(p) - (1 - p) * math.log2(1 - p)
+
+        result = answer(backend, [0.0, 0], [0, 2 * math.log(9)], [1, 1, 0, 1], temperature=2)
+        mutual = bits(0.8) - (bits(0.5) + 3 * bits(0.9)) / 4
+        assert result == pytest.approx([1, 0.8, bits(0.8), mutual], abs=1e-5)
+
+
+@settings(max_examples=40)
+@given(st.integers(2, 255), st.sampled_from([1, 4]), st.integers(1, 9), st.integers(0, 999))
+def test_the_packed_argmax_is_the_argmax(classes, stride, height, seed):
+    logits = torch.randn(1, classes, height, 7, generator=torch.Generator().manual_seed(seed))
+    mean = (4 * logits).softmax(1)
+    labels, confidence = most_probable_packed(mean, stride)
+    enlarged = nn.functional.interpolate(mean, scale_factor=stride, mode="bilinear")[0]
+    torch.testing.assert_close(confidence, most_probable(mean, stride)[1], atol=2e-4, rtol=0)
+    chosen = enlarged.gather(0, labels[None].long())[0]
+    torch.testing.assert_close(chosen, enlarged.amax(0), atol=3e-4, rtol=0)  # ties may differ

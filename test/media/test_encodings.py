@@ -1,0 +1,78 @@
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sd_seg_ros import InputError
+from sd_seg_ros.media.encodings import ENCODINGS, to_rgb
+from support.cv_bridge import read_with_cv_bridge
+from support.frames import BAYER, GREY, PLAIN, YUV, encode
+
+NOISE = np.random.default_rng(0).integers(40, 200, (12, 16, 3), np.uint8)
+
+
+@pytest.mark.parametrize("encoding", PLAIN + GREY + YUV + BAYER)
+@settings(max_examples=8)
+@given(st.tuples(*[st.integers(0, 255)] * 3), st.integers(0, 9), st.booleans())
+def test_colours_come_through(encoding, colour, padding, big_endian):
+    picture = np.full((12, 16, 3), (200, 90, 30), np.uint8)
+    picture[6:, 8:] = colour
+    rgb = to_rgb(encode(picture, encoding, padding, big_endian))
+    expected = picture[:, :, [1, 1, 1]] if encoding in GREY else picture
+    inside = np.ix_([2, 3, 8, 9], [2, 3, 11, 12])
+    assert rgb.shape == picture.shape and rgb.dtype == np.uint8
+    np.testing.assert_allclose(
+        rgb[inside], expected[inside].astype(int), atol=2 * (encoding in YUV)
+    )
+
+
+def test_the_table_reads_as_cv_bridge_does():
+    names = ["rgb8", "bgr8", "rgba8", "bgra8", "mono8", "mono16", "yuv422", *BAYER[::2]]
+    messages = [encode(NOISE, name, padding=6) for name in names]
+    messages.append(encode(NOISE, "mono16", big_endian=True))
+    for message, theirs in zip(messages, read_with_cv_bridge(messages, "rgb8"), strict=True):
+        np.testing.assert_allclose(to_rgb(message), theirs, atol=1, err_msg=message.encoding)
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(sorted(ENCODINGS)), *[st.integers(0, 9)] * 2, st.integers(0, 80), st.data())
+def test_any_message_is_a_picture_or_a_clear_error(encoding, height, width, step, data):
+    size = data.draw(st.sampled_from([height * step, height * 3 // 2 * step, step + 1]))
+    fields = {"height": height, "width": width, "step": step, "is_bigendian": 0}
+    try:
+        rgb = to_rgb(SimpleNamespace(encoding=encoding, data=bytes(size), **fields))
+    except InputError as error:
+        assert str(width) in str(error) or str(step) in str(error)
+    else:
+        assert rgb.shape == (height, width, 3)
+
+
+def compressed(pixels, suffix, form):
+    return SimpleNamespace(format=form, data=cv2.imencode(suffix, pixels)[1].tobytes())
+
+
+def test_compressed_colour_grey_and_bayer():
+    assert (
+        to_rgb(compressed(NOISE[:, :, ::-1], ".png", "rgb8; png compressed bgr8")) == NOISE
+    ).all()
+    assert (to_rgb(compressed(NOISE[:, :, 0], ".png", "png")) == NOISE[:, :, :1]).all()
+    raw = encode(NOISE, "bayer_gbrg8")
+    mosaic = np.frombuffer(raw.data, np.uint8).reshape(12, 16)
+    assert (to_rgb(compressed(mosaic, ".png", "bayer_gbrg8; png compressed ")) == to_rgb(raw)).all()
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+@given(st.floats(0, 0.97))
+def test_a_compressed_frame_cut_anywhere_is_refused(suffix, share):
+    message = compressed(np.tile(NOISE, (8, 8, 1)), suffix, suffix[1:])
+    message.data = message.data[: int(share * len(message.data))]
+    with pytest.raises(InputError):
+        to_rgb(message)
+
+
+def test_compressed_depth_is_refused():
+    with pytest.raises(InputError, match="depth"):
+        to_rgb(compressed(NOISE[:, :, 0], ".png", "16UC1; compressedDepth png"))

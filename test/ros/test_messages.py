@@ -1,0 +1,34 @@
+import numpy as np
+from sensor_msgs.msg import CameraInfo, RegionOfInterest
+from std_msgs.msg import Header
+
+from sd_seg_ros.ros.messages import image_message, scaled_camera_info
+from support.cv_bridge import read_with_cv_bridge
+
+
+def test_cv_bridge_reads_all_that_we_publish():
+    random = np.random.default_rng(0)
+    arrays = [
+        random.integers(0, 256, (5, 7), np.uint8),
+        random.integers(0, 256, (5, 7, 3), np.uint8),
+        random.random((5, 14), np.float32)[:, ::2],
+    ]
+    messages = [image_message(values, Header()) for values in arrays]
+    assert [message.encoding for message in messages] == ["mono8", "rgb8", "32FC1"]
+    for read, values in zip(read_with_cv_bridge(messages, "passthrough"), arrays, strict=True):
+        np.testing.assert_array_equal(read, values)
+
+
+def test_camera_info_follows_binning_and_cropping():
+    # Sensor pixels 200 to 999 and 100 to 699, binned to 400x300, scaled to 200x150: a quarter.
+    info = CameraInfo(
+        k=[1000.0, 0, 599.5, 0, 1000, 399.5, 0, 0, 1],
+        p=[1000.0, 0, 599.5, -80, 0, 1000, 399.5, 0, 0, 0, 1, 0],
+        binning_x=2,
+        binning_y=2,
+        roi=RegionOfInterest(x_offset=200, y_offset=100, width=800, height=600),
+    )
+    scaled = scaled_camera_info(info, Header(), (300, 400), (150, 200))
+    assert list(scaled.k) == [250, 0, 99.5, 0, 250, 74.5, 0, 0, 1]
+    assert list(scaled.p) == [250, 0, 99.5, -20, 0, 250, 74.5, 0, 0, 0, 1, 0]
+    assert (scaled.binning_x, scaled.roi.width) == (0, 0)

@@ -1,0 +1,256 @@
+"""The flag of a real node process while things go wrong around it and inside it."""
+
+import itertools
+import signal
+import sys
+import time
+
+import numpy as np
+import pytest
+from builtin_interfaces.msg import Time
+from rosgraph_msgs.msg import Clock
+
+from sd_seg_ros.media import faults
+from sd_seg_ros.network.catalogue import find_model
+from sd_seg_ros.ros.messages import read_status, stamp_seconds
+from sd_seg_ros.safety.reasons import Reason
+from support.commands import ROOT, SD_SEG
+from support.rig import PATIENCE_S, SLACK_S, Process, Rig, image, wait_for
+
+MAX_AGE_S, HEARTBEAT_S, HOLD_S = 0.5, 0.05, 0.3
+DEADLINE_S = MAX_AGE_S + HEARTBEAT_S + SLACK_S
+
+
+def sabotaged_rig(site, order, **parameters):
+    order.write_text("")
+    command = (sys.executable, ROOT / "test/support/sabotaged_node.py", order)
+    return Rig({"calibration": site, "safety.hold_s": HOLD_S, **parameters}, command=command)
+
+
+@pytest.fixture(scope="module")
+def order(tmp_path_factory):
+    return tmp_path_factory.mktemp("sabotage") / "order"
+
+
+@pytest.fixture(scope="module")
+def shared_rig(site, order):
+    with sabotaged_rig(site, order) as rig:
+        yield rig
+
+
+@pytest.fixture
+def rig(shared_rig, order, calm_frames):
+    """A node that says safe before the test, and must come back to it afterwards."""
+    shared_rig.stream(calm_frames)
+    shared_rig.wait_until_safe()
+    yield shared_rig
+    order.write_text("")
+    shared_rig.stream(calm_frames)
+    shared_rig.wait_until_safe()
+
+
+def test_the_flags_life_from_start_to_camera_loss_and_ctrl_c(site, calm_frames):
+    with Rig({"calibration": site}) as rig:
+        assert rig.wait_for_reason(Reason.STARTING).fault
+        wait_for(lambda: len(rig.since("unsafe")) >= 10)
+        assert all(message.data for message in rig.since("unsafe") + rig.since("fault"))
+
+        rig.stream(calm_frames)
+        rig.wait_until_safe()
+        cleared = {
+            t: next(at for at, m in list(rig.heard[t]) if not m.data) for t in ("fault", "unsafe")
+        }
+        assert cleared["unsafe"] - cleared["fault"] > 1.0 - SLACK_S  # the hold time
+
+        rig.disconnect_camera()
+        lost_at = time.monotonic()
+        assert rig.seconds_until("fault", lost_at) < DEADLINE_S
+        assert rig.seconds_until("unsafe", lost_at) < DEADLINE_S
+        rig.wait_for_reason(Reason.STALE, lost_at)
+
+        rig.stream(calm_frames)
+        rig.wait_until_safe()
+        assert rig.process.interrupt() == 0
+        assert "Traceback" not in rig.process.log
+        wait_for(lambda: rig.since("unsafe")[-1].data, "the node's last word to be true")
+
+
+def test_ctrl_c_while_starting_exits_0():
+    process = Process(*SD_SEG, "node")
+    maps = f"/proc/{process.popen.pid}/maps"
+    wait_for(lambda: "cv2" in open(maps).read())  # noqa: SIM115
+    assert process.interrupt() == 0
+    assert "Traceback" not in process.log
+    process.close()
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"data": bytes(1000)}, "got 1000"),
+        ({"step": 480}, "step is 480"),
+        ({"step": 1500}, "step 1500"),
+        ({"height": 0, "width": 0, "step": 0, "data": b""}, "empty"),
+        ({"encoding": "jpeg"}, "'jpeg' is unknown"),
+        ({"encoding": "16UC1"}, "depth"),
+        ({"height": 2**31, "width": 2**31}, "8K"),
+        ({"height": 1, "width": 172800, "step": 518400}, "16 times"),
+    ],
+)
+def test_a_malformed_frame_is_a_fault_with_its_cause(rig, calm_frames, changes, cause):
+    bad, start = image(calm_frames[0], **changes), time.monotonic()
+    rig.stream([bad])
+    assert rig.seconds_until("fault", start) < DEADLINE_S
+    verdict, values = read_status(rig.next("status", lambda m: m.header.stamp in rig.stamps))
+    assert Reason.BAD_FRAME in verdict.reasons and cause in values["cause"]
+
+
+def test_a_flood_of_malformed_frames_is_logged_once(rig, calm_frames):
+    time.sleep(5)  # past the throttle of the tests before
+    before = len(rig.process.log)
+    rig.stream([image(calm_frames[0], step=7)], rate_hz=30)
+    wait_for(lambda: len(rig.stamps) > 30)
+    (line,) = rig.process.log[before:].splitlines()
+    assert "bad_frame: step is 7" in line
+
+
+def test_fog_is_doubt_and_a_blocked_lens_a_fault(rig, calm_frames):
+    random = np.random.default_rng(0)
+    rig.stream([faults.fog(rgb, 1, random) for rgb in calm_frames])
+    assert not rig.wait_for_reason(Reason.UNFAMILIAR).fault
+    wait_for(lambda: "sd-seg calibrate" in rig.process.log)
+    rig.stream([faults.blocked(rgb, 1, random) for rgb in calm_frames])
+    assert rig.wait_for_reason(Reason.BLIND).fault
+    assert rig.process.log.count("sd-seg calibrate") == 1
+
+
+def test_identical_frames_are_frozen(rig, calm_frames):
+    start = time.monotonic()
+    rig.stream(calm_frames[:1])
+    assert rig.wait_for_reason(Reason.FROZEN).fault
+    assert time.monotonic() - start > 3 - SLACK_S
+
+
+@pytest.mark.parametrize(
+    "seconds", [itertools.repeat(0), itertools.repeat(7), itertools.count(999, -1)]
+)
+def test_odd_stamps_are_passed_on_and_raise_nothing(rig, calm_frames, seconds):
+    rig.stream(calm_frames, stamp=lambda: Time(sec=next(seconds)))
+    for _ in range(4):
+        assert not read_status(rig.next("status", lambda m: m.header.stamp in rig.stamps))[0].fault
+
+
+def test_an_old_stamp_is_late_if_asked(rig, calm_frames):
+    assert rig.set("safety.max_stamp_age_s", 2).successful
+    assert not read_status(rig.next("status"))[0].fault
+    rig.stream(calm_frames, stamp=lambda: Time(sec=int(time.time()) - 5))
+    assert rig.wait_for_reason(Reason.LATE).fault
+    assert rig.set("safety.max_stamp_age_s", 0).successful
+
+
+def test_paused_simulated_time_stops_neither_heartbeat_nor_staleness(site, calm_frames):
+    with Rig({"calibration": site, "use_sim_time": True, "safety.frozen_s": 0.2}) as rig:
+        clock = rig.node.create_publisher(Clock, "/clock", 1)
+        rig.node.create_timer(0.1, lambda: clock.publish(Clock(clock=Time(sec=5))))
+        rig.stream(calm_frames[:1], stamp=lambda: Time(sec=5))
+        rig.wait_until_safe()  # identical frames are no fault in a world that stands still
+        rig.stop_stream()
+        assert rig.seconds_until("fault", time.monotonic()) < DEADLINE_S
+
+
+@pytest.mark.parametrize(
+    ("trouble", "reason"), [("throw", Reason.ERROR), ("nan", Reason.ERROR), ("hang", Reason.STALE)]
+)
+def test_engine_trouble_is_a_fault_that_passes(rig, order, trouble, reason):
+    start = time.monotonic()
+    order.write_text(trouble)
+    assert rig.seconds_until("fault", start) < DEADLINE_S
+    rig.wait_for_reason(reason, start)
+    time.sleep(0.5)
+    assert rig.longest_silence(start) < HEARTBEAT_S + SLACK_S
+
+
+@pytest.mark.parametrize(
+    ("trouble", "last_words"),
+    [
+        ("hang", "the engine hangs"),
+        ("throw CUDA error: an illegal memory access", "cannot recover from RuntimeError: CUDA"),
+        ("nan", "cannot recover from EngineError"),
+    ],
+)
+def test_the_node_exits_1_when_it_cannot_recover(site, calm_frames, tmp_path, trouble, last_words):
+    with sabotaged_rig(site, tmp_path / "order", hang_timeout_s=2) as rig:
+        rig.stream(calm_frames)
+        rig.wait_until_safe()
+        start = time.monotonic()
+        (tmp_path / "order").write_text(trouble)
+        assert rig.process.popen.wait(PATIENCE_S) == 1
+        assert last_words in rig.process.log and "Traceback" not in rig.process.log
+        assert all(message.data for message in rig.since("unsafe", start + DEADLINE_S))
+        assert rig.since("unsafe")[-1].data
+
+
+def test_a_camera_far_too_fast_builds_no_lag(rig, calm_frames):
+    dropped = int(read_status(rig.next("status"))[1]["dropped"])
+    rig.stream(calm_frames, rate_hz=500)
+    start = time.monotonic()
+    time.sleep(3)
+    status = rig.next("status")
+    assert time.time() - stamp_seconds(status.header) < MAX_AGE_S + SLACK_S
+    assert int(read_status(status)[1]["dropped"]) > dropped + 50
+    assert rig.longest_silence(start) < HEARTBEAT_S + SLACK_S
+
+
+@pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL])
+def test_a_stuck_or_dead_subscriber_holds_nobody_up(rig, blow):
+    remaps = [f"-r seg/{t}:={rig.namespace}/{t}" for t in ("uncertainty", "unsafe", "fault")]
+    planner = Process(*SD_SEG, "planner", "--ros-args", *" ".join(remaps).split())
+    try:
+        before = rig.node.count_subscribers(f"{rig.namespace}/uncertainty")
+        wait_for(lambda: rig.node.count_subscribers(f"{rig.namespace}/uncertainty") > before)
+        time.sleep(0.5)
+        planner.popen.send_signal(blow)
+        start = time.monotonic()
+        time.sleep(4)
+        assert rig.longest_silence(start) < HEARTBEAT_S + SLACK_S
+        assert not any(message.data for message in rig.since("fault", start))
+    finally:
+        planner.popen.send_signal(signal.SIGCONT)
+        planner.close()
+        wait_for(
+            lambda: (
+                blow == signal.SIGKILL
+                or not rig.node.count_subscribers(f"{rig.namespace}/uncertainty")
+            )
+        )
+
+
+def test_two_nodes_keep_to_their_own_cameras(rig, site, calm_frames):
+    with Rig({"calibration": site, "safety.hold_s": 0}) as other:
+        other.stream(calm_frames, rate_hz=5, frame_id="rear")
+        other.wait_until_safe()
+        rig.stop_stream()
+        rig.wait_for_reason(Reason.STALE)
+        other.wait_until_safe()
+        assert {message.header.frame_id for message in other.since("status")} == {"rear"}
+        assert "rear" not in {message.header.frame_id for message in rig.since("status")}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (None, "there is no model"),
+        (lambda data: data[: len(data) // 2], "cut short"),
+        (lambda data: data.replace(b'"sd_seg_ros"', b'"other_tool"'), "no weights file"),
+        (lambda data: data.replace(b'version\\": 1', b'version\\": 9'), "upgrade sd_seg_ros"),
+    ],
+)
+def test_bad_weights_end_in_one_line(tmp_path, spoil, cause):
+    path = tmp_path / "model.safetensors"
+    if spoil:
+        path.write_bytes(spoil(find_model("sprint").read_bytes()))
+    process = Process(*SD_SEG, "node", "--ros-args", "-p", f"model:={path}", "-p", "device:=cpu")
+    assert process.popen.wait(PATIENCE_S) == 2
+    (line,) = process.log.splitlines()
+    assert cause in line and str(path) in line
+    process.close()

@@ -1,0 +1,61 @@
+import time
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import Twist
+from hypothesis import given
+from hypothesis import strategies as st
+from sensor_msgs.msg import Image
+from std_msgs.msg import Bool, Header
+
+from sd_seg_ros.ros.messages import image_message
+from sd_seg_ros.ros.planner import PlannerOptions, speed_scale
+from support.commands import SD_SEG
+from support.rig import Rig, wait_for
+
+
+@given(st.booleans(), st.booleans(), st.floats())
+def test_the_scale_is_zero_on_a_fault_and_at_most_creep_on_doubt(fault, unsafe, uncertainty):
+    scale = speed_scale(PlannerOptions(), fault, unsafe, uncertainty)
+    assert 0 <= scale <= (0 if fault else 0.2 if unsafe else 1)
+    assert (scale == 0) == (fault or not np.isfinite(uncertainty))
+
+
+def test_a_planner_process_drives_creeps_and_stops():
+    command = Twist()
+    command.linear.x, command.angular.z = 2.0, 0.5
+    ahead = np.ones((10, 10), np.float32)
+    ahead[5:, 2:8] = 0.025  # half of creep_uncertainty; what is not ahead must not count
+    inputs = {
+        "cmd_vel_in": command,
+        "seg/uncertainty": image_message(ahead, Header()),
+        "seg/unsafe": Bool(data=False),
+        "seg/fault": Bool(data=False),
+    }
+    with Rig(namespace="/base", command=(*SD_SEG, "planner")) as rig:
+        kinds = {topic: type(message) for topic, message in inputs.items()}
+        assert kinds["seg/uncertainty"] is Image
+        publishers = {t: rig.node.create_publisher(k, f"/base/{t}", 1) for t, k in kinds.items()}
+        rig.node.create_timer(
+            0.05, lambda: [publishers[t].publish(m) for t, m in inputs.copy().items()]
+        )
+        rig.listen("cmd_vel", Twist)
+
+        def speed_becomes(speed):
+            return rig.next("cmd_vel", lambda twist: twist.linear.x == pytest.approx(speed))
+
+        assert speed_becomes(1.2).angular.z == pytest.approx(0.3)
+        for topic, speed in (("seg/unsafe", 0.4), ("seg/fault", 0)):
+            inputs[topic].data = True
+            speed_becomes(speed)
+            inputs[topic].data = False
+            speed_becomes(1.2)
+        for topic in kinds:  # silence on any input
+            message = inputs.pop(topic)
+            assert speed_becomes(0) == Twist()
+            inputs[topic] = message
+            speed_becomes(1.2)
+
+        start = time.monotonic()
+        assert rig.process.interrupt() == 0
+        wait_for(lambda: rig.since("cmd_vel", start)[-1:] == [Twist()], "zeros as the last word")

@@ -1,0 +1,34 @@
+import pytest
+
+from sd_seg_ros.ros.transport import PROFILE_VARIABLES, private_network, profile_environment
+
+
+@pytest.mark.parametrize(
+    ("environment", "file"),
+    [
+        ({}, "fastdds.xml"),
+        ({"ROS_LOCALHOST_ONLY": "0"}, "fastdds.xml"),
+        ({"ROS_LOCALHOST_ONLY": "1"}, "fastdds_localhost.xml"),
+        ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}, "fastdds_localhost.xml"),
+    ],
+)
+def test_the_profile_keeps_a_confined_ros_confined(environment, file):
+    added = profile_environment(environment)
+    assert [added[name].rpartition("/")[2] for name in PROFILE_VARIABLES] == [file, file]
+
+
+@pytest.mark.parametrize("variable", PROFILE_VARIABLES)
+def test_the_users_own_profile_stays(variable):
+    assert profile_environment({variable: "mine.xml"}) == {}
+
+
+def test_so_does_one_in_the_working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "DEFAULT_FASTRTPS_PROFILES.xml").touch()
+    assert profile_environment({}) == {}
+
+
+def test_the_demos_domain_is_never_the_users(monkeypatch):
+    for domain in map(str, range(102)):
+        monkeypatch.setenv("ROS_DOMAIN_ID", domain)
+        assert private_network()["ROS_DOMAIN_ID"] != domain

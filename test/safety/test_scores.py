@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sd_seg_ros import Segmentation, Segmenter
+from sd_seg_ros.media.faults import FAULTS, blocked
+from sd_seg_ros.safety.options import SafetyOptions
+from sd_seg_ros.safety.reasons import Reason
+from sd_seg_ros.safety.scores import Judge, contrast
+
+LIMITS = SafetyOptions(max_expected_error=0.2, max_epistemic=0.1, max_novelty=4)
+
+
+def result(**changes):
+    """Ahead, by default the lower half's middle: 10% wrong. Elsewhere it is hopeless."""
+    confidence, epistemic = np.zeros((10, 10), np.float32), np.ones((10, 10), np.float32)
+    confidence[5:, 2:8], epistemic[5:, 2:8] = 0.9, 0.02
+    labels = np.zeros((10, 10), np.uint8)
+    return replace(
+        Segmentation(labels, confidence, epistemic, epistemic, 1.0, np.zeros(1)), **changes
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "risk", "reasons"),
+    [
+        ({}, 0.5, set()),
+        ({"confidence": np.full((4, 4), 0.7)}, 1.5, {Reason.UNCERTAIN}),
+        ({"epistemic": np.full((4, 4), 0.2)}, 2, {Reason.UNCERTAIN}),
+        ({"novelty": 12.0}, 3, {Reason.UNFAMILIAR}),
+        ({"novelty": np.nan}, np.inf, {Reason.UNFAMILIAR}),
+    ],
+)
+def test_risk_is_the_highest_score_over_its_threshold(sprint, street, changes, risk, reasons):
+    assessment = Judge(sprint, LIMITS)(street[0], result(**changes))
+    assert (assessment.risk, assessment.reasons) == (pytest.approx(risk, rel=1e-5), reasons)
+
+
+def test_the_region_can_be_moved(sprint, street):
+    assessment = Judge(sprint, replace(LIMITS, region_top=0))(street[0], result())
+    assert assessment.scores["expected_error"] == pytest.approx(0.55)
+
+
+@pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (0, 135, 0)])
+def test_a_plain_frame_is_blind_even_with_noise(colour):
+    noise = np.random.default_rng(0).normal(0, 12, (480, 640, 3))
+    assert contrast((noise + colour).clip(0, 255).astype(np.uint8)) < SafetyOptions().min_contrast
+
+
+@pytest.mark.parametrize("fault", [*FAULTS.values(), blocked])
+def test_a_site_calibration_catches_each_strong_fault(site, calm_frames, fault):
+    segmenter = Segmenter(calibration=site, device="cpu")
+    spoilt = fault(calm_frames[0], 1.0, np.random.default_rng(0))
+    assert not Judge(segmenter)(calm_frames[0], segmenter(calm_frames[0])).unsafe
+    reasons = Judge(segmenter)(spoilt, segmenter(spoilt)).reasons
+    assert Reason.UNFAMILIAR in reasons and (Reason.BLIND in reasons) == (fault is blocked)
+
+
+@pytest.mark.parametrize(("backend", "passes"), [("torch", 1), ("torch", 7), ("reference", 2)])
+def test_novelty_is_the_same_in_every_engine_and_for_any_passes(sprint, street, backend, passes):
+    other = sprint.with_passes(passes, backend)
+    assert other(street[0]).novelty == pytest.approx(sprint(street[0]).novelty, rel=1e-3)

@@ -1,0 +1,28 @@
+"""Small untrained models."""
+
+import torch
+
+from sd_seg_ros.media.street import draw_street
+from sd_seg_ros.network.encoder_decoder import EncoderDecoder
+from sd_seg_ros.network.weights import Model
+
+TINY = EncoderDecoder(0.25, 0.5, shallow_decoder=True, skips="dense", stochastic_depth=0.5)
+
+
+def random_model(architecture=TINY, classes=5, size=(56, 72), temperature=1.3):
+    """Its batch norms have real statistics and random gains, so that folding them is tested."""
+    torch.manual_seed(0)
+    network = architecture.build(classes)
+    names = tuple(f"class {index}" for index in range(classes))
+    colours = tuple((index, 255 - index, 7) for index in range(classes))
+    model = Model(architecture, network, names, colours, size, temperature=temperature)
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = None
+            torch.nn.init.uniform_(layer.weight, 0.5, 1.5)
+            torch.nn.init.normal_(layer.bias, std=0.2)
+    frames = torch.stack([torch.from_numpy(draw_street(t, size)) for t in range(6)])
+    with torch.no_grad():
+        network(model.normalise(frames.permute(0, 3, 1, 2)))
+    network.eval().requires_grad_(False)
+    return model

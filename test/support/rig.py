@@ -1,0 +1,209 @@
+"""A real node in a process of its own, and a camera and subscribers for it, over DDS."""
+
+import array
+import itertools
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections import defaultdict, deque
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import SetParameters
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import Image
+from std_msgs.msg import Bool, Header
+
+from sd_seg_ros.ros.messages import read_status
+from support.commands import SD_SEG
+from support.frames import encode
+
+PATIENCE_S = 60
+SLACK_S = 0.25  # for delivery, on a machine that is busy with other things
+_numbers = itertools.count()
+
+
+def wait_for(condition, what="", timeout_s=PATIENCE_S):
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
+        time.sleep(0.01)
+    return value
+
+
+def image(rgb, encoding="rgb8", padding=0, **changes):
+    fields = vars(encode(rgb, encoding, padding)) | changes
+    return Image(**fields | {"data": array.array("B", fields["data"])})
+
+
+def pixels(message):
+    dtype = np.float32 if message.encoding == "32FC1" else np.uint8
+    return np.frombuffer(message.data, dtype).reshape(message.height, message.width, -1).squeeze()
+
+
+class Process:
+    def __init__(self, *command, **options):
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name) / "log"
+        with self._log.open("w") as log:
+            self.popen = subprocess.Popen(
+                list(map(str, command)), stdout=log, stderr=subprocess.STDOUT, **options
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def interrupt(self):
+        self.popen.send_signal(signal.SIGINT)
+        return self.popen.wait(PATIENCE_S)
+
+    def close(self):
+        """Gently first: a killed process leaves its shared memory behind."""
+        self.popen.terminate()
+        try:
+            self.popen.wait(5)
+        except subprocess.TimeoutExpired:
+            self.popen.kill()
+            self.popen.wait()
+        print(self.log)
+        self._folder.cleanup()
+
+
+class Rig:
+    """Without `namespace`, it takes one that no other rig has."""
+
+    def __init__(self, parameters=None, namespace=None, command=(*SD_SEG, "node"), args=()):
+        number = next(_numbers)
+        self.namespace = namespace or f"/robot{number}/seg"
+        self.camera_topic = f"/camera{number}/image_raw"
+        self.node = rclpy.create_node(f"rig{number}")
+        self.heard = defaultdict(partial(deque, maxlen=2000))  # (time, message), by topic
+        self.listen("unsafe", Bool)
+        self.listen("fault", Bool)
+        self.listen("status", DiagnosticArray)
+        self.listen("/diagnostics", DiagnosticArray)
+        self._setter = self.client(SetParameters, "set_parameters")
+        self.camera = self._stream = None
+        self._closing = False
+        self._spinner = threading.Thread(target=self._spin)
+        self._spinner.start()
+
+        words = ["--ros-args", "-r", f"image:={self.camera_topic}", *args]
+        words += [] if namespace == "/seg" else ["-r", f"__ns:={self.namespace}"]
+        for name, value in {"device": "cpu", **(parameters or {})}.items():
+            words += ["-p", f"{name}:={value}"]
+        self.process = Process(*command, *words)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop_stream()
+        self.process.close()
+        self._closing = True
+        self._spinner.join()
+        self.node.destroy_node()
+
+    def _spin(self):
+        executor = SingleThreadedExecutor()
+        executor.add_node(self.node)
+        while not self._closing:
+            executor.spin_once(timeout_sec=0.05)
+
+    def client(self, kind, service):
+        return self.node.create_client(kind, f"{self.namespace}/perception/{service}")
+
+    def listen(self, topic, kind=Image):
+        if kind is Image:
+            self.heard[topic] = deque(maxlen=30)
+        name = topic if topic.startswith("/") else f"{self.namespace}/{topic}"
+        self.node.create_subscription(
+            kind, name, lambda message: self.heard[topic].append((time.monotonic(), message)), 10
+        )
+
+    def since(self, topic, start=0.0):
+        return [message for at, message in list(self.heard[topic]) if at >= start]
+
+    def next(self, topic, condition=lambda message: True, start=None):
+        start = time.monotonic() if start is None else start
+        return wait_for(lambda: [m for m in self.since(topic, start) if condition(m)], topic)[0]
+
+    def connect_camera(self, reliable=True, kind=Image, suffix=""):
+        self.disconnect_camera()
+        policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        qos = QoSProfile(depth=1, reliability=policy)
+        self.camera = self.node.create_publisher(kind, self.camera_topic + suffix, qos)
+
+    def disconnect_camera(self):
+        self.stop_stream()
+        if self.camera is not None:
+            self.node.destroy_publisher(self.camera)
+        self.camera = None
+
+    def stream(self, messages, rate_hz=10, stamp=None, frame_id="camera_optical"):
+        """Sends the messages, or RGB frames, round and round until the next call."""
+        self.stop_stream()
+        if self.camera is None:
+            self.connect_camera()
+        messages = [image(m) if isinstance(m, np.ndarray) else m for m in messages]
+        stamp = stamp or (lambda: self.node.get_clock().now().to_msg())
+        done, self.stamps = threading.Event(), []
+
+        def send():
+            for message in itertools.cycle(messages):
+                message.header = Header(stamp=stamp(), frame_id=frame_id)
+                self.stamps.append(message.header.stamp)
+                self.camera.publish(message)
+                if done.wait(1 / rate_hz):
+                    return
+
+        self._stream = threading.Thread(target=send), done
+        self._stream[0].start()
+
+    def stop_stream(self):
+        if self._stream:
+            self._stream[1].set()
+            self._stream[0].join()
+        self._stream = None
+
+    def verdicts(self, start=0.0):
+        mine = f"{self.namespace}/perception"
+        return [
+            read_status(m)[0] for m in self.since("/diagnostics", start) if m.status[0].name == mine
+        ]
+
+    def wait_for_reason(self, reason, start=None):
+        start = time.monotonic() if start is None else start
+        return wait_for(lambda: [v for v in self.verdicts(start) if reason in v.reasons], reason)[0]
+
+    def wait_until_safe(self):
+        self.next("unsafe", lambda message: not message.data)
+
+    def seconds_until(self, topic, start):
+        """From `start` to the first true on a flag."""
+        self.next(topic, lambda message: message.data, start)
+        return next(at for at, m in list(self.heard[topic]) if at >= start and m.data) - start
+
+    def longest_silence(self, start):
+        times = [at for at, _ in list(self.heard["unsafe"]) if at >= start]
+        return np.diff([start, *times, time.monotonic()]).max()
+
+    def call(self, client, request):
+        assert client.wait_for_service(PATIENCE_S)
+        future = client.call_async(request)
+        wait_for(future.done, client.srv_name)
+        return future.result()
+
+    def set(self, name, value):
+        request = SetParameters.Request(
+            parameters=[Parameter(name, value=value).to_parameter_msg()]
+        )
+        return self.call(self._setter, request).results[0]

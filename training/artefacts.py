@@ -1,0 +1,43 @@
+"""What other light and other cameras do to a picture. Images are uint8 (3, H, W)."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torchvision.transforms.v2 import functional as transforms
+
+
+def relight(image: Tensor, random: np.random.Generator) -> Tensor:
+    """Another gamma, exposure, white balance and saturation."""
+    gamma, gain, saturation = np.exp(random.uniform(-1, 1, 3) * (0.35, 0.3, 0.3))
+    balance = torch.from_numpy(np.exp(random.uniform(-0.07, 0.07, (3, 1, 1)))).float()
+    lit = transforms.adjust_gamma(image / 255, gamma, gain) * balance
+    return transforms.to_dtype(transforms.adjust_saturation(lit, saturation), torch.uint8, True)
+
+
+def degrade(image: Tensor, random: np.random.Generator, chance: float) -> Tensor:
+    """Each artefact with probability `chance`, in the order in which a camera adds them."""
+    if random.random() < chance:
+        image = transforms.gaussian_blur(image, [5, 5], [random.uniform(0.3, 1.0)] * 2)
+    if random.random() < chance:
+        image = add_noise(image, random.uniform(1, 8), random)
+    if random.random() < chance:
+        image = demosaic(image)
+    if random.random() < chance:
+        image = transforms.jpeg(image, int(random.integers(50, 96)))
+    return image
+
+
+def add_noise(image: Tensor, sigma: float, random: np.random.Generator) -> Tensor:
+    noise = torch.from_numpy(random.standard_normal(image.shape, dtype=np.float32))
+    return (image + sigma * noise).round().clamp(0, 255).byte()
+
+
+def demosaic(image: Tensor) -> Tensor:
+    """The picture as an RGGB sensor and a bilinear demosaic would deliver it."""
+    red, green, blue = image.numpy()
+    mosaic = green.copy()
+    mosaic[::2, ::2], mosaic[1::2, 1::2] = red[::2, ::2], blue[1::2, 1::2]
+    return torch.from_numpy(cv2.cvtColor(mosaic, cv2.COLOR_BayerBG2RGB)).permute(2, 0, 1)

@@ -1,0 +1,53 @@
+"""Cross-entropy, and a loss that stands in for IoU, on a sample of the pixels."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sd_seg_training.data import VOID
+
+# Neighbouring pixels say much the same, and on a CPU the loss over all of them costs a fifth
+# of a step. Lovász sorts its pixels, so it takes fewer still.
+CROSS_ENTROPY_PIXELS = 100_000
+LOVASZ_PIXELS = 16_000
+
+
+def class_weights(pixel_counts: Tensor) -> Tensor:
+    return 1 / torch.log(1.15 + pixel_counts / pixel_counts.sum())
+
+
+def segmentation_loss(
+    logits: Tensor,  # (N, classes, H / stride, W / stride)
+    labels: Tensor,  # uint8 (N, H, W)
+    weights: Tensor | None,
+    lovasz_weight: float,
+    generator: torch.Generator,
+) -> Tensor:
+    if logits.shape[2:] != labels.shape[1:]:
+        logits = functional.interpolate(logits.float(), labels.shape[1:], mode="bilinear")
+    pixels = torch.randint(labels.numel(), (CROSS_ENTROPY_PIXELS,), generator=generator)
+    pixels = pixels.to(labels.device)
+    pixels = pixels[labels.flatten()[pixels] != VOID]
+    if not len(pixels):
+        return 0 * logits.sum()
+    truth = labels.flatten()[pixels].long()
+    sampled = logits.permute(0, 2, 3, 1).flatten(0, 2).index_select(0, pixels).float()
+    loss = functional.cross_entropy(sampled, truth, weights)
+    if lovasz_weight:
+        probabilities = sampled[:LOVASZ_PIXELS].softmax(1)
+        loss = loss + lovasz_weight * lovasz(probabilities, truth[:LOVASZ_PIXELS])
+    return loss
+
+
+def lovasz(probabilities: Tensor, truth: Tensor) -> Tensor:
+    """Berman et al.'s (2018) convex extension of 1 - IoU, over the classes that are present."""
+    member = functional.one_hot(truth, probabilities.shape[1]).T  # (classes, pixels)
+    errors, order = (member - probabilities.T).abs().contiguous().sort(1, descending=True)
+    member = member.gather(1, order)
+    size = member.sum(1, keepdim=True)
+    # 1 - IoU if the k worst pixels were wrong and all others right, for each k
+    lost = 1 - (size - member.cumsum(1)) / (size + (1 - member).cumsum(1))
+    increments = lost.diff(dim=1, prepend=torch.zeros_like(lost[:, :1]))
+    return (errors * increments).sum(1)[size[:, 0] > 0].mean()

@@ -1,0 +1,79 @@
+"""How often the flag cries wolf and how often it stays silent, frame by frame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sd_seg_ros.inference.segmentation import resize_map
+from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.media.faults import FAULTS
+from sd_seg_ros.media.images import read_image
+from sd_seg_ros.progress import track
+from sd_seg_ros.safety.scores import Assessment, Judge
+from sd_seg_training.data import Split
+from sd_seg_training.metrics import Confusion, auroc
+
+STRENGTHS = {"weak": 1 / 3, "medium": 2 / 3, "strong": 1.0}
+
+
+@dataclass(frozen=True)
+class _Trial:
+    assessments: list[Assessment]
+    all_frames: Confusion
+    let_through: Confusion
+
+    def scores(self, name: str) -> np.ndarray:
+        return np.array([each.scores[name] for each in self.assessments])
+
+
+def robustness(
+    segmenter: Segmenter, split: Split, foreign: list[Path], every: int = 1
+) -> dict[str, dict[str, float]]:
+    """A row for each condition. Faults are tried on every `every`-th frame of the split."""
+    judge, images, labels = Judge(segmenter), split.images.numpy(), split.labels.numpy()
+
+    def trial(
+        name: str, frames: Iterable[tuple[np.ndarray, np.ndarray | None]], count: int
+    ) -> _Trial:
+        outcome = _Trial([], Confusion(len(split.classes)), Confusion(len(split.classes)))
+        for rgb, truth in track(frames, name, count):
+            result = segmenter.unscaled(rgb)
+            outcome.assessments.append(assessment := judge(rgb, result))
+            if truth is not None:
+                predicted = resize_map(result.labels, truth.shape)
+                outcome.all_frames.add(predicted, truth)
+                if not assessment.unsafe:
+                    outcome.let_through.add(predicted, truth)
+        return outcome
+
+    trials = {"clean": trial("clean", zip(images, labels, strict=True), len(split))}
+    if foreign:
+        trials["foreign"] = trial("foreign", ((read_image(p), None) for p in foreign), len(foreign))
+    chosen = range(0, len(split), every)
+    for name, fault in FAULTS.items():
+        for level, strength in STRENGTHS.items():
+            frames = (
+                (fault(images[i], strength, np.random.default_rng(i)), labels[i]) for i in chosen
+            )
+            trials[f"{name}, {level}"] = trial(f"{name}, {level}", frames, len(chosen))
+
+    def row(each: _Trial) -> dict[str, float]:
+        clean = trials["clean"]
+        return {
+            "frames": len(each.assessments),
+            "flagged": 100 * float(np.mean([a.unsafe for a in each.assessments])),
+            **{
+                f"auroc_{name}": np.nan
+                if each is clean
+                else auroc(clean.scores(name), each.scores(name))
+                for name in judge.thresholds
+            },
+            "miou": each.all_frames.miou(),
+            "miou_let_through": each.let_through.miou(),
+        }
+
+    return {name: row(each) for name, each in trials.items()}
