@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torchvision.transforms.v2 import functional as transforms
 
+from sd_seg_ros.media.images import decode_image
+
 
 def relight(image: Tensor, random: np.random.Generator) -> Tensor:
     """Another gamma, exposure, white balance and saturation."""
@@ -26,13 +28,20 @@ def degrade(image: Tensor, random: np.random.Generator, chance: float) -> Tensor
     if random.random() < chance:
         image = demosaic(image)
     if random.random() < chance:
-        image = transforms.jpeg(image, int(random.integers(50, 96)))
+        image = jpeg(image, int(random.integers(50, 96)))
     return image
 
 
 def add_noise(image: Tensor, sigma: float, random: np.random.Generator) -> Tensor:
     noise = torch.from_numpy(random.standard_normal(image.shape, dtype=np.float32))
     return (image + sigma * noise).round().clamp(0, 255).byte()
+
+
+def jpeg(image: Tensor, quality: int) -> Tensor:
+    """By OpenCV, since torchvision's codecs are deprecated."""
+    bgr = image.flip(0).permute(1, 2, 0).contiguous().numpy()
+    data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return torch.from_numpy(decode_image(data.tobytes())).permute(2, 0, 1)
 
 
 def demosaic(image: Tensor) -> Tensor:

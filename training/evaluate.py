@@ -13,7 +13,7 @@ from torchvision.transforms.v2 import functional as transforms
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.progress import track
-from sd_seg_training.artefacts import add_noise, demosaic
+from sd_seg_training.artefacts import add_noise, demosaic, jpeg
 from sd_seg_training.data import Split
 from sd_seg_training.metrics import Confusion, Scorecard
 
@@ -31,7 +31,7 @@ def _rescaled(image: Tensor) -> Tensor:
 
 
 CAMERAS: dict[str, Callable[[Tensor, np.random.Generator], Tensor]] = {
-    "jpeg 75": lambda image, _: transforms.jpeg(image, 75),
+    "jpeg 75": lambda image, _: jpeg(image, 75),
     "demosaic": lambda image, _: demosaic(image),
     "noise 5": lambda image, random: add_noise(image, 5, random),
     "yuv 4:2:0": lambda image, _: _through_yuv(image),

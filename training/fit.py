@@ -31,7 +31,7 @@ CHECKPOINT_PERIOD_S = 30.0
 DEFAULT_FALSE_ALARM_RATE = 0.05
 # A model is far surer of the frames that it was trained on, and of a `val` that is cut from the
 # same drives, than of a new street.
-SEEN_FRAMES_MARGIN = 2.0
+SEEN_FRAMES_MARGIN = 1.5
 
 
 def fit(

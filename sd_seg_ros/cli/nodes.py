@@ -17,7 +17,8 @@ RateFlag = Annotated[
 
 def node(context: typer.Context) -> None:
     """The perception node, /seg/perception. It takes --ros-args."""
-    ros_module("perception").run(_ros_args(context))
+    args = _ros_args(context)
+    ros_module("perception").run(args)
 
 
 def planner(context: typer.Context) -> None:

@@ -25,6 +25,8 @@ from sd_seg_ros.safety.scores import contrast, uncertainty_ahead
 log = logging.getLogger(__name__)
 
 STRETCHES = 8
+# Of the false alarms: expected error, epistemic, novelty. The last catches most, so it gets most.
+RATE_SHARES = (0.1, 0.1, 0.8)
 ALARMS_TO_SUPPORT_A_RATE = 5
 # The scores at these numbers of passes are measured on a few frames; others are interpolated.
 PASSES_MEASURED = (1, 2, 3, 4, 5, 6, 8, 10, 16, 32)
@@ -96,21 +98,21 @@ def held_out_novelty(features: np.ndarray, stretch: np.ndarray) -> np.ndarray:
 def fit_thresholds(
     scores: np.ndarray, stretch: np.ndarray, rate: float
 ) -> tuple[list[float], float]:
-    """A threshold for each column of (frames, scores), and the held-out share that they flag.
+    """A threshold for each column of (frames, 3), and the held-out share that they flag.
 
-    Each score gets an equal part of the rate. Then all thresholds are raised together, until
-    no more than `rate` of the frames pass those that were fitted without their stretch.
+    Each is the quantile at its part of the rate. It is then raised by as much as the quantile
+    of seven stretches had to be raised to keep that rate on the eighth.
     """
-
-    def quantiles(rows: np.ndarray) -> np.ndarray:
-        return np.maximum(np.quantile(rows, 1 - rate / scores.shape[1], axis=0), 1e-6)
-
-    risk = np.empty(len(scores))
-    for number in range(STRETCHES):
-        held = stretch == number
-        risk[held] = (scores[held] / quantiles(scores[~held])).max(1)
-    margin = max(1.0, np.sort(risk)[-1 - int(rate * len(risk))])
-    return (margin * quantiles(scores)).tolist(), float(np.mean(risk > margin))
+    thresholds, flagged = [], np.zeros(len(scores), bool)
+    for score, share in zip(np.maximum(scores.T, 1e-6), RATE_SHARES, strict=True):
+        excess = np.empty(len(score))
+        for number in range(STRETCHES):
+            held = stretch == number
+            excess[held] = score[held] / np.quantile(score[~held], 1 - share * rate)
+        margin = max(1.0, np.sort(excess)[-1 - int(share * rate * len(score))])
+        thresholds.append(float(margin * np.quantile(score, 1 - share * rate)))
+        flagged |= excess > margin
+    return thresholds, float(flagged.mean())
 
 
 def _observe(

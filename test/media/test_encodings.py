@@ -31,10 +31,12 @@ def test_colours_come_through(encoding, colour, padding, big_endian):
 
 def test_the_table_reads_as_cv_bridge_does():
     names = ["rgb8", "bgr8", "rgba8", "bgra8", "mono8", "mono16", "yuv422", *BAYER[::2]]
-    messages = [encode(NOISE, name, padding=6) for name in names]
-    messages.append(encode(NOISE, "mono16", big_endian=True))
-    for message, theirs in zip(messages, read_with_cv_bridge(messages, "rgb8"), strict=True):
-        np.testing.assert_allclose(to_rgb(message), theirs, atol=1, err_msg=message.encoding)
+    forms = [(name, False) for name in names] + [("mono16", True)]
+    # Debian's cv_bridge ignores `step`, so only our side gets padded rows.
+    theirs = read_with_cv_bridge([encode(NOISE, name, 0, big) for name, big in forms], "rgb8")
+    for (name, big), expected in zip(forms, theirs, strict=True):
+        ours = to_rgb(encode(NOISE, name, 6, big))
+        np.testing.assert_allclose(ours, expected, atol=1, err_msg=name)
 
 
 @settings(max_examples=300)

@@ -46,7 +46,7 @@ def test_parameters_have_descriptions_and_ranges(rig):
         ("passes", 0, "256"),
         ("passes", 2.5, "passes must be a whole number, got 2.5"),
         ("passes", "many", "passes must be 1 to 256, got 'many'"),
-        ("safety.hold_s", float("nan"), "safety.hold_s must be 0 to 60"),
+        ("safety.hold_s", "nan", "safety.hold_s must be 0 to 60"),
         ("safety.region_left", 0.9, "left < right"),
         ("model", "lite", "read-only"),
     ],

@@ -30,7 +30,7 @@ histories = st.lists(st.one_of(good_runs, st.tuples(sixteenths, events).map(lamb
 
 
 def replay(history):
-    """After each step: the time, the verdict, and all frames so far as (time, received, reasons)."""
+    """After each step: the time, the verdict, and the frames so far."""
     monitor, now, frames = Monitor(OPTIONS), 0.0, []
     for wait, (kind, latency, reasons) in history:
         now += wait
@@ -44,7 +44,7 @@ def replay(history):
 
 
 def state_at(moment, frames):
-    """Whether there was a fresh result at that moment, and what the newest frame had against it."""
+    """Whether there was a fresh result then, and what the newest frame had against it."""
     past = [frame for frame in frames if frame[0] <= moment]
     received = [frame[1] for frame in past if frame[1] is not None]
     return bool(received) and moment - received[-1] <= MAX_AGE, past[-1][2] if past else set()

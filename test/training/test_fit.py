@@ -44,7 +44,7 @@ def test_a_killed_fit_resumes_learns_and_is_ready_for_the_node(capsys, toy_data,
     (tmp_path / "small.yaml").write_text("batch_size: 4\ncrop_size: 64\nwarmup_steps: 5\n")
     fit = ["fit", "--data", toy_data, "-o", tmp_path / "run", "--recipe", tmp_path / "small.yaml"]
     fit += ["--steps", "80", "--device", "cpu"]
-    script = "import sd_seg_training.fit as f, sd_seg_training.cli as c; f.CHECKPOINT_PERIOD_S = 0; c.main()"
+    script = "from sd_seg_training import cli, fit; fit.CHECKPOINT_PERIOD_S = 0; cli.main()"
     process = subprocess.Popen([sys.executable, "-c", script, *fit])
     checkpoint, versions = tmp_path / "run/checkpoint.safetensors", set()
     while len(versions) < 4 and process.poll() is None:
