@@ -13,14 +13,16 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pixel_shuffle
 
-from sd_seg_ros.inference.fusion import fused
+from sd_seg_ros.inference.fusion import fused, split_transposed
 from sd_seg_ros.inference.masks import Path, distinct_paths
 from sd_seg_ros.inference.uncertainty import (
-    Decide,
     Statistics,
-    entropy,
     most_probable,
+    most_probable_packed,
+    p_log_p,
+    p_log_p_by_roots,
     trunk_features,
 )
 from sd_seg_ros.network.graph import IMAGE, Masks, Network, Step, crop
@@ -106,8 +108,6 @@ class _Branch(nn.Module):
 class _Chunk(nn.Module):
     """Passes that run as one batch. It skips the steps that the chunk before it left ready."""
 
-    shares: Tensor
-
     def __init__(
         self,
         network: Network,
@@ -125,7 +125,7 @@ class _Chunk(nn.Module):
                 branches.append(branch)
         self.branches = nn.ModuleList(branches)
         in_order = sorted(paths, key=branch.layout.row_of)
-        self.register_buffer("shares", torch.tensor([paths[path] for path in in_order]))
+        self.shares = [paths[path] for path in in_order]
 
     def forward(self, network: Network, values: dict[str, Tensor]) -> Tensor:
         for branch in self.branches:
@@ -140,7 +140,8 @@ class PassTree(nn.Module):
     """Maps a uint8 frame (H, W, 3) to its `Statistics`.
 
     The network runs in `dtype` and the statistics in float32. At most `max_rows` passes are in
-    memory at a time.
+    memory at a time. `for_openvino` replaces the operations that are slow there by equal ones,
+    and needs a frame with even sides.
     """
 
     mean: Tensor
@@ -152,13 +153,17 @@ class PassTree(nn.Module):
         masks: Masks,
         max_rows: int,
         dtype: torch.dtype = torch.float32,
-        decide: Decide = most_probable,
+        for_openvino: bool = False,
     ) -> None:
         super().__init__()
         self.network = fused(model.network).to(dtype)
-        self.temperature, self.dtype, self.decide = model.temperature, dtype, decide
-        self.register_buffer("mean", 255 * torch.tensor(model.mean)[:, None, None])
-        self.register_buffer("gain", 1 / (255 * torch.tensor(model.std)[:, None, None]))
+        self.classes, self.temperature, self.dtype = len(model.classes), model.temperature, dtype
+        self.decide = most_probable_packed if for_openvino else most_probable
+        self.p_log_p = p_log_p_by_roots if for_openvino else p_log_p
+        if for_openvino:
+            split_transposed(self.network)
+        self.register_buffer("mean", 255 * torch.tensor(model.mean))
+        self.register_buffer("gain", 1 / (255 * torch.tensor(model.std)))
         paths = distinct_paths(masks)
         positions = {name: position for position, name in enumerate(masks)}
         layouts = {IMAGE: _Layout((), ((),))}
@@ -168,33 +173,30 @@ class PassTree(nn.Module):
         )
 
     def forward(self, rgb: Tensor) -> Statistics:
-        image = (rgb[None].permute(0, 3, 1, 2).float() - self.mean) * self.gain
-        values = {IMAGE: image.to(self.dtype)}
+        values = {IMAGE: self._normalise(rgb)}
         sums: list[Tensor] = []
         for chunk in self.chunks:
             assert isinstance(chunk, _Chunk)
             logits = chunk(self.network, values).float() * (1 / self.temperature)
-            # Flat maps make OpenVINO vectorise over the pixels instead of over a few classes.
-            terms = _weighted_sums(logits.flatten(2), chunk.shares[:, None, None])
-            sums = [a + b for a, b in zip(sums, terms, strict=True)] if sums else terms
-        mean, mean_entropy = sums
-        size = logits.shape[2:]
-        total = entropy(mean)
-        return Statistics(
-            *self.decide(mean.reshape(1, -1, *size), self.network.output_stride),
-            total.reshape(size),
-            (total - mean_entropy).reshape(size),
-            trunk_features(values[name] for name in self.network.trunk),
+            # Flat maps make a CPU vectorise over the pixels instead of over a few classes.
+            passes = logits.reshape(len(chunk.shares), self.classes, -1).softmax(1)
+            for p, share in zip(passes.unbind(), chunk.shares, strict=True):
+                terms = [p * share, self.p_log_p(p) * share]
+                sums = [a + b for a, b in zip(sums, terms, strict=True)] if sums else terms
+        mean, mean_p_log_p = sums
+        of_mean, scale = self.p_log_p(mean), -1 / math.log(self.classes)
+        channels, height, width = (int(size) for size in logits.shape[1:])
+        maps = (
+            *self.decide(mean.reshape(1, self.classes, -1, width), self.network.output_stride),
+            (of_mean.sum(0) * scale).reshape(-1, width),
+            ((of_mean - mean_p_log_p).sum(0) * scale).reshape(-1, width),
         )
+        if channels > self.classes:  # `split_transposed` left each pixel as a cell of four
+            maps = tuple(pixel_shuffle(each.reshape(1, 4, height, width), 2)[0, 0] for each in maps)
+        return Statistics(*maps, trunk_features(values[name] for name in self.network.trunk))
 
-
-def _weighted_sums(logits: Tensor, shares: Tensor) -> list[Tensor]:
-    """The passes' probabilities and their entropies, each summed with the passes' shares."""
-    # With z = logits - max and Z = sum(exp z), the entropy is ln Z - sum(z exp z) / Z: one
-    # logarithm a pixel instead of one a class.
-    z = logits - logits.amax(1, keepdim=True)
-    odds = z.exp()
-    total = odds.sum(1, keepdim=True)
-    nats = total.log() - (odds * z).sum(1, keepdim=True) / total
-    terms = [odds * (shares / total), nats * (shares / math.log(logits.shape[1]))]
-    return [term if term.shape[0] == 1 else term.sum(0, keepdim=True) for term in terms]
+    def _normalise(self, rgb: Tensor) -> Tensor:
+        """Row by row, since three channels are too few to vectorise over."""
+        height, width = (int(size) for size in rgb.shape[:2])
+        rows = (rgb.flatten(1).float() - self.mean.repeat(width)) * self.gain.repeat(width)
+        return rows.reshape(1, height, width, 3).permute(0, 3, 1, 2).to(self.dtype)

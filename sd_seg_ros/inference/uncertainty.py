@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
@@ -25,18 +25,32 @@ class Statistics(NamedTuple):
     features: Tensor  # (features,): what the frame as a whole looks like to the trunk
 
 
-Decide = Callable[[Tensor, int], tuple[Tensor, Tensor]]
-"""From mean probabilities (1, classes, h, w) and their stride to labels and confidence."""
+def p_log_p(p: Tensor) -> Tensor:
+    return p * (p + 1e-30).log()
+
+
+def p_log_p_by_roots(p: Tensor) -> Tensor:
+    """`p_log_p` to within 2e-6, for a runtime that has vector roots but no vector logarithm.
+
+    ln p = 16 artanh((s - 1) / (s + 1)) for s = p^(1/8). The series is poor only for a tiny p,
+    and p then multiplies its error away.
+    """
+    s = p.sqrt().sqrt().sqrt()
+    z = (s - 1) / (s + 1)
+    square = z * z
+    return p * z * (16 + square * (16 / 3 + square * (16 / 5 + square * (16 / 7))))
 
 
 def entropy(probabilities: Tensor) -> Tensor:
-    """(N, classes, ...) to (N, 1, ...), from 0 to 1."""
-    nats = (probabilities * (probabilities + 1e-30).log()).sum(1, keepdim=True)
-    return nats * (-1 / math.log(probabilities.shape[1]))
+    """(N, classes, H, W) to (N, 1, H, W), from 0 to 1."""
+    return p_log_p(probabilities).sum(1, keepdim=True) / -math.log(probabilities.shape[1])
 
 
 def most_probable(mean: Tensor, stride: int) -> tuple[Tensor, Tensor]:
-    """A `Decide`. Enlarging probabilities, not labels, keeps edges and thin things sharp."""
+    """Labels and confidence, from mean probabilities (1, classes, h, w) at this stride.
+
+    Enlarging the probabilities, not the labels, keeps edges and thin things sharp.
+    """
     if stride > 1:
         mean = functional.interpolate(mean, scale_factor=float(stride), mode="bilinear")
     confidence, labels = mean[0].max(0)

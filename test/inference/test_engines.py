@@ -43,11 +43,19 @@ def assert_same(answer, reference):
 
 
 @settings(max_examples=40)
-@given(st.sampled_from(list(MODELS)), st.integers(1, 20), st.integers(1, 8), st.integers(0, 999))
-def test_the_tree_equals_the_reference_for_any_masks_and_chunks(name, passes, max_rows, seed):
+@given(
+    st.sampled_from(list(MODELS)),
+    st.integers(1, 20),
+    st.integers(1, 8),
+    st.integers(0, 999),
+    st.booleans(),
+)
+def test_the_tree_equals_the_reference_for_any_masks_and_chunks(
+    name, passes, max_rows, seed, rewritten
+):
     model = MODELS[name]
     masks = model.network.draw_masks(passes, torch.Generator().manual_seed(seed))
-    tree = PassTree(model, masks, max_rows)
+    tree = PassTree(model, masks, max_rows, for_openvino=rewritten)
     assert_same(tree(torch.from_numpy(FRAME)), ReferenceEngine(model, masks, CPU)(FRAME))
 
 

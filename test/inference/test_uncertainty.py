@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from sd_seg_ros.inference.engines import build_engine
-from sd_seg_ros.inference.uncertainty import most_probable, most_probable_packed
+from sd_seg_ros.inference.uncertainty import most_probable, most_probable_packed, p_log_p_by_roots
 from sd_seg_ros.network.graph import IMAGE, Network, Step
 from sd_seg_ros.network.weights import Model
 from support.models import TINY
@@ -69,3 +69,9 @@ def test_the_packed_argmax_is_the_argmax(classes, stride, height, seed):
     torch.testing.assert_close(confidence, most_probable(mean, stride)[1], atol=2e-4, rtol=0)
     chosen = enlarged.gather(0, labels[None].long())[0]
     torch.testing.assert_close(chosen, enlarged.amax(0), atol=3e-4, rtol=0)  # ties may differ
+
+
+def test_the_logarithm_by_roots_is_as_near_as_it_says():
+    p = torch.cat([torch.logspace(-38, 0, 5000), torch.linspace(0, 1, 5000)])
+    exact = torch.xlogy(p.double(), p.double())
+    assert (p_log_p_by_roots(p) - exact).abs().max() < 2e-6

@@ -15,7 +15,7 @@ from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
 from sd_seg_ros.inference.segmentation import Size
 from sd_seg_ros.inference.tree import PassTree
-from sd_seg_ros.inference.uncertainty import Statistics, most_probable_packed
+from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
 
@@ -56,7 +56,7 @@ class OpenVinoEngine:
 
 def _convert(model: Model, masks: Masks, size: Size) -> Any:
     rows = rows_at_a_time(model, size, "cpu")
-    tree = PassTree(model, masks, rows, decide=most_probable_packed).eval()
+    tree = PassTree(model, masks, rows, for_openvino=True).eval()
     frame = torch.zeros(*size, 3, dtype=torch.uint8)
     # The tracer warns that it fixes the shapes, which is what we want of it.
     with torch.no_grad(), warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):

@@ -17,7 +17,9 @@ MAX_BATCH = 16
 class ReferenceEngine:
     def __init__(self, model: Model, masks: Masks, device: torch.device) -> None:
         self._model, self._device = model, device
-        self._network = copy.deepcopy(model.network).to(device).eval()
+        self._network = copy.deepcopy(model.network).eval()
+        # The layout in which PyTorch runs these networks fastest: a baseline must be a fair one.
+        self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._masks = {name: mask.to(device) for name, mask in masks.items()}
         self._passes = max((len(mask) for mask in masks.values()), default=1)
 
