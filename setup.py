@@ -37,11 +37,13 @@ setup(
     extras_require={
         # Community builds of ROS 2 Kilted, for a machine without ROS. A robot has its own.
         "ros": ["ros-rclpy[fastrtps]==9.1.2", *(f"ros-{name}-msgs==5.5.1" for name in MESSAGES)],
+        "bags": ["rosbags>=0.10"],
         "bench": BENCH,
         "test": [
             *BENCH,
             "hypothesis",
             "pytest",
+            "rosbags>=0.11",
             "scikit-learn",
             "setuptools>=70.1",
             "torchmetrics",

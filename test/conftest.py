@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 from sd_seg_ros import Segmenter
 from sd_seg_ros.media.drive import clean_drive
@@ -12,7 +12,10 @@ from sd_seg_ros.ros.transport import private_network
 from sd_seg_ros.safety.fitting import fit_calibration
 from sd_seg_ros.safety.scores import Judge
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+# No shrinking: where an example runs a network, it takes minutes.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, phases=[Phase.generate]
+)
 settings.load_profile("seeded")
 
 

@@ -31,11 +31,12 @@ def calibrate(
         tuple[float, float, float, float],
         typer.Option(help="LEFT TOP RIGHT BOTTOM of the region ahead, as shares of the picture."),
     ] = astuple(Region()),
+    topic: common.TopicFlag = None,
     frames: common.FramesFlag = ":",
     overwrite: common.OverwriteFlag = False,
 ) -> None:
     """Learn what is normal at your site from footage of normal operation. It needs no labels."""
-    footage, ahead = part(open_source(source), frames), Region(*region)
+    footage, ahead = part(open_source(source, topic), frames), Region(*region)
     FALSE_ALARM_RATE.parse("--false-alarm-rate", false_alarm_rate)
     if footage.live and frames.endswith(":"):
         raise InputError("a camera never ends: say how many frames to take, as in --frames :1000")

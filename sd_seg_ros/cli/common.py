@@ -24,6 +24,7 @@ SamplingFlag = Annotated[str, _flag("sampling")]
 SeedFlag = Annotated[int, _flag("seed")]
 CalibrationFlag = Annotated[Path | None, _flag("calibration")]
 SourceArgument = Annotated[str, typer.Argument(help=SOURCE_HELP)]
+TopicFlag = Annotated[str | None, typer.Option(help="Which of a bag's image topics.")]
 FramesFlag = Annotated[str, typer.Option(help="START:STOP, to take only a part of SOURCE.")]
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 

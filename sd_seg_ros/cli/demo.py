@@ -1,6 +1,7 @@
 """`sd-seg demo`."""
 
 import time
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -12,12 +13,11 @@ from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import refuse_to_overwrite
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.media.drive import clean_drive
-from sd_seg_ros.media.sources import STREET, open_source, part
+from sd_seg_ros.media.sources import STREET, open_source
 from sd_seg_ros.progress import track
 from sd_seg_ros.safety.options import MIN_FRAMES
 
-CALIBRATION_FRAMES = 150
-FALSE_ALARM_RATE = 0.05  # the lowest that so few frames can support
+CALIBRATION_FRAMES = 250  # at most, and at most half of the footage
 CAMERA_FRAMES = 600  # a live camera would never end the demo
 
 
@@ -31,37 +31,44 @@ def demo(
     device: common.DeviceFlag = DEFAULTS.device,
     calibration: common.CalibrationFlag = None,
     calibrate: Annotated[
-        bool, typer.Option(help=f"First calibrate on {CALIBRATION_FRAMES} frames of SOURCE.")
+        bool, typer.Option(help="First calibrate on the start of SOURCE, if it is long enough.")
     ] = True,
+    topic: common.TopicFlag = None,
     rate: RateFlag = None,
     overwrite: common.OverwriteFlag = False,
 ) -> None:
     """Run a camera, the node and a planner over DDS, and leave a video and a picture."""
-    footage, run_nodes = open_source(source), ros_module("demo").run
+    footage, run_nodes = open_source(source, topic), ros_module("demo").run
     folder = output or Path("demo") / time.strftime("%Y%m%d-%H%M%S")
     if not overwrite:
         refuse_to_overwrite(folder)
 
     from sd_seg_ros.inference.segmenter import Segmenter
-    from sd_seg_ros.safety.fitting import fit_calibration
+    from sd_seg_ros.safety.fitting import fit_calibration, lowest_supported_rate
 
     segmenter = Segmenter(model, passes, device, calibration=calibration)
     folder.mkdir(parents=True, exist_ok=True)
-    start = part(footage, f":{CALIBRATION_FRAMES}")
-    pictures = (f.picture for f in start.frames() if not isinstance(f.picture, InputError))
-    if calibrate and calibration is None and (start.count or MIN_FRAMES) >= MIN_FRAMES:
-        clean = clean_drive(CALIBRATION_FRAMES) if source == STREET else pictures
-        print("Learning what is normal here, as `sd-seg calibrate` does.", flush=True)
-        fit = fit_calibration(segmenter, track(clean, "calibrating", start.count), FALSE_ALARM_RATE)
+    if source == STREET:
+        count, normal = CALIBRATION_FRAMES, clean_drive(CALIBRATION_FRAMES)
+    else:
+        count = min(CALIBRATION_FRAMES, (footage.count or 2 * CALIBRATION_FRAMES) // 2)
+        normal = (f.picture for f in footage.frames() if not isinstance(f.picture, InputError))
+    if calibrate and calibration is None and count >= MIN_FRAMES:
+        print(
+            f"Learning what is normal from {count} frames, as `sd-seg calibrate` does.", flush=True
+        )
+        frames = track(islice(normal, count), "calibrating", count)
+        fit = fit_calibration(segmenter, frames, lowest_supported_rate(count))
         fit.calibration.save(calibration := folder / "site.yaml")
         print(fit, flush=True)
-    elif (first := next(pictures, None)) is not None:
+    elif (first := next(normal, None)) is not None:
         segmenter.prepare(first.shape[:2])  # the node then finds its graph in the cache
-    pictures.close()  # lets go of a live camera
+    normal.close()  # lets go of a live camera
 
     parameters = {"model": segmenter.source, "passes": passes, "device": device}
     parameters |= {"calibration": str(calibration or ""), "output_size": "model"}
     camera_args = [] if rate is None else ["--rate", str(rate)]
+    camera_args += [] if topic is None else ["--topic", topic]
     camera_args += ["--frames", f":{CAMERA_FRAMES if footage.live else ''}", "--", source]
     run_nodes(camera_args, parameters, folder, lambda line: print(line, flush=True))
     if (folder / "demo.png").exists():

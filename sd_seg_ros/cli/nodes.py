@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sd_seg_ros.cli.common import FramesFlag, SourceArgument
+from sd_seg_ros.cli.common import FramesFlag, SourceArgument, TopicFlag
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.media.sources import open_source, part
 
@@ -30,6 +30,7 @@ def play(
     context: typer.Context,
     source: SourceArgument,
     rate: RateFlag = None,
+    topic: TopicFlag = None,
     frames: FramesFlag = ":",
     loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for a subscriber first.")] = False,
@@ -41,7 +42,7 @@ def play(
     ] = False,
 ) -> None:
     """Publish SOURCE as a camera, on /camera/image_raw. It takes --ros-args."""
-    footage, args = part(open_source(source), frames), _ros_args(context)
+    footage, args = part(open_source(source, topic), frames), _ros_args(context)
     ros_module("player").run(footage, args, rate, loop, wait, compressed, best_effort)
 
 

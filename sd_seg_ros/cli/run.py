@@ -30,11 +30,12 @@ def run(
     sampling: common.SamplingFlag = DEFAULTS.sampling,
     seed: common.SeedFlag = DEFAULTS.seed,
     hold_s: HoldFlag = HOLD_S,
+    topic: common.TopicFlag = None,
     frames: common.FramesFlag = ":",
     overwrite: common.OverwriteFlag = False,
 ) -> None:
     """Segment SOURCE without ROS: labels/*.png, views/*.jpg and frames.jsonl."""
-    footage, options = part(open_source(source), frames), SafetyOptions(hold_s=hold_s)
+    footage, options = part(open_source(source, topic), frames), SafetyOptions(hold_s=hold_s)
     if not overwrite:
         refuse_to_overwrite(output)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +42,6 @@ def scripted_drive() -> Iterator[tuple[float, np.ndarray]]:
             tick += 1
 
 
-def clean_drive(frames: int) -> Iterator[np.ndarray]:
+def clean_drive(frames: int) -> Generator[np.ndarray, None, None]:
     """Clear footage of another part of the street, to calibrate on."""
     return (draw_street(1000 + 0.7 * index) for index in range(frames))

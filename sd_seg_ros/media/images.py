@@ -8,12 +8,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import write_atomically
 from sd_seg_ros.limits import check_frame_size
 
+FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
 
@@ -43,18 +44,27 @@ def read_image(path: Path) -> np.ndarray:
 
 
 def decode_image(data: bytes) -> np.ndarray:
-    """An encoded picture as uint8 RGB. Its header is checked before any pixel is decoded."""
+    """An encoded picture as uint8 RGB. Its size is checked before any pixel is decoded.
+
+    Pillow does this since it can read a header alone, and raises where OpenCV only prints.
+    """
     try:
-        with Image.open(io.BytesIO(data)) as header:
-            check_frame_size(header.height, header.width)
+        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
+            check_frame_size(image.height, image.width)
+            if image.mode == "F":
+                raise InputError("the picture holds floats, as a depth image does")
+            upright = ImageOps.exif_transpose(image) or image
+            if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
+                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+            return np.array(upright.convert("RGB"))
+    except InputError:
+        raise
     except Image.DecompressionBombError as error:
         raise InputError(f"the picture is too large: {error}") from error
-    except OSError as error:
+    except Image.UnidentifiedImageError as error:
         raise InputError("the data is no JPEG, PNG or other known picture") from error
-    bgr = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
-    if bgr is None:
-        raise InputError(f"the {header.format} data is corrupt or cut short")
-    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"the picture is corrupt or cut short: {error}") from error
 
 
 def write_image(path: Path, image: np.ndarray) -> None:

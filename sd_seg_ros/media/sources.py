@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,37 +16,24 @@ import numpy as np
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.limits import check_frame_size
 from sd_seg_ros.media import drive
+from sd_seg_ros.media.bags import is_bag, open_bag
+from sd_seg_ros.media.frames import Frame, Source
 from sd_seg_ros.media.images import IMAGE_SUFFIXES, list_images, read_image
 
 log = logging.getLogger(__name__)
 
 STREET = "street"
-SOURCE_HELP = f"An image, a folder of images, a video, a camera index, or `{STREET}` (drawn)."
+SOURCE_HELP = (
+    f"An image, a folder of images, a video, a bag, a camera index, or `{STREET}` (drawn)."
+)
 
 
-@dataclass(frozen=True)
-class Frame:
-    name: str  # unique in its source
-    time_s: float | None  # since the start of the footage; a still has none
-    picture: np.ndarray | InputError  # uint8 RGB, or why it could not be read
-
-    @property
-    def rgb(self) -> np.ndarray:
-        if isinstance(self.picture, InputError):
-            raise self.picture
-        return self.picture
-
-
-@dataclass(frozen=True)
-class Source:
-    frames: Callable[[], Iterator[Frame]]  # each call starts from the beginning
-    count: int | None = None  # as far as it is known beforehand
-    rate_hz: float | None = None
-    live: bool = False  # a camera: it sets the pace itself, and never ends
-
-
-def open_source(source: str) -> Source:
+def open_source(source: str, topic: str | None = None) -> Source:
     path = Path(source).expanduser()
+    if is_bag(path):
+        return open_bag(path, topic)
+    if topic is not None:
+        raise InputError(f"--topic chooses among a bag's topics, and {source} is no bag")
     if source == STREET:
         return _street()
     if path.is_dir():
@@ -64,7 +51,7 @@ def _street() -> Source:
             yield Frame(f"{index:06d}", time_s, rgb)
 
     seconds = sum(scene.seconds for scene in drive.SCENES if scene.camera_on)
-    return Source(frames, round(seconds * drive.RATE_HZ), drive.RATE_HZ)
+    return Source(frames, round(seconds * drive.RATE_HZ))
 
 
 def _stills(paths: list[Path]) -> Source:
@@ -86,7 +73,8 @@ def _video(path: Path) -> Source:
     rate_hz, count = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
     if not capture.isOpened() or rate_hz <= 0:
         raise InputError(f"{path} is no image or video that OpenCV can read")
-    check_frame_size(*(int(capture.get(side)) for side in _SIDES))
+    height, width = capture.get(cv2.CAP_PROP_FRAME_HEIGHT), capture.get(cv2.CAP_PROP_FRAME_WIDTH)
+    check_frame_size(int(height), int(width))
     capture.release()
 
     def frames() -> Iterator[Frame]:
@@ -98,7 +86,7 @@ def _video(path: Path) -> Source:
         if read < 0.9 * count:  # some containers only estimate their count
             log.warning("%s ended after %d of its %d frames: it may be damaged", path, read, count)
 
-    return Source(frames, count if count > 0 else None, rate_hz)
+    return Source(frames, count if count > 0 else None)
 
 
 def _camera(index: int) -> Source:
@@ -111,9 +99,6 @@ def _camera(index: int) -> Source:
         raise InputError(f"camera {index} stopped delivering frames")
 
     return Source(frames, live=True)
-
-
-_SIDES = (cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FRAME_WIDTH)
 
 
 def _read(capture: cv2.VideoCapture) -> Iterator[np.ndarray]:

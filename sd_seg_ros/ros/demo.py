@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import cv2
+
 from sd_seg_ros.errors import EngineError
 from sd_seg_ros.ros.process import child, node_process, ros_context, spin
 from sd_seg_ros.ros.recorder import Recorder
@@ -23,6 +25,7 @@ def run(
     say: Callable[[str], None],
 ) -> None:
     os.environ.update(private_network())
+    cv2.setNumThreads(1)  # leave the cores to the node
     with (
         ros_context() as stop,
         node_process(parameters) as node,
@@ -47,9 +50,9 @@ def run(
             with child("play", "--wait", *camera_args) as camera:
                 wait_until(lambda: _ended(camera))
         finally:
-            recorder.finish()
+            filmed = recorder.finish()
             recorder.destroy_node()
-        if not stop.requested and (camera.returncode or not (folder / "demo.png").exists()):
+        if not stop.requested and (camera.returncode or not filmed):
             raise EngineError("the demo's camera failed, or none of its frames was segmented")
 
 

@@ -14,7 +14,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.media.sources import Source
+from sd_seg_ros.media.frames import Source
 from sd_seg_ros.ros.messages import byte_array, image_message
 from sd_seg_ros.ros.process import RosLog, Stop, ros_context
 
@@ -77,6 +77,7 @@ def run(
     compressed: bool,
     best_effort: bool,
 ) -> None:
+    cv2.setNumThreads(1)  # leave the cores to the node
     with ros_context(args) as stop:
         camera = Camera(compressed, best_effort)
         RosLog.install(camera)

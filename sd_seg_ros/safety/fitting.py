@@ -44,7 +44,7 @@ class Fit:
         return (
             f"Fitted {fitted.model} to {fitted.frames} frames. Thresholds: {limits}.\n"
             f"Holding out each of {STRETCHES} stretches in turn, {self.held_out_rate:.1%} of "
-            f"frames were flagged ({100 * fitted.false_alarm_rate:g}% allowed)."
+            f"frames were flagged ({100 * fitted.false_alarm_rate:.2g}% allowed)."
         )
 
 
@@ -65,7 +65,7 @@ def fit_calibration(
     features, uncertainty, samples = _observe(segmenter, frames, region)
     count = len(features)
     check_enough_frames(count)
-    if count * rate < ALARMS_TO_SUPPORT_A_RATE:
+    if rate < lowest_supported_rate(count):
         log.warning(
             "%d frames are too few to support a false alarm rate of %g: record %d or more",
             *(count, rate, math.ceil(ALARMS_TO_SUPPORT_A_RATE / rate)),
@@ -84,6 +84,10 @@ def fit_calibration(
         Familiarity.fit(features),
     )
     return Fit(calibration, held_out_rate)
+
+
+def lowest_supported_rate(frames: int) -> float:
+    return ALARMS_TO_SUPPORT_A_RATE / frames
 
 
 def held_out_novelty(features: np.ndarray, stretch: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.inference.segmentation import Segmentation
 from sd_seg_ros.inference.segmenter import Segmenter
-from sd_seg_ros.media.sources import Frame
+from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.safety.monitor import FreezeWatch, Hold, Verdict
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason

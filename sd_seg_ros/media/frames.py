@@ -1,0 +1,30 @@
+"""What every kind of footage is turned into."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sd_seg_ros.errors import InputError
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: str  # unique in its source
+    time_s: float | None  # since the start of the footage; a still has none
+    picture: np.ndarray | InputError  # uint8 RGB, or why it could not be read
+
+    @property
+    def rgb(self) -> np.ndarray:
+        if isinstance(self.picture, InputError):
+            raise self.picture
+        return self.picture
+
+
+@dataclass(frozen=True)
+class Source:
+    frames: Callable[[], Iterator[Frame]]  # each call starts from the beginning
+    count: int | None = None  # as far as it is known beforehand
+    live: bool = False  # a camera: it sets the pace itself, and never ends
