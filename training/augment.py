@@ -61,7 +61,7 @@ class Crops:
         scale = math.exp(random.uniform(math.log(recipe.min_scale), math.log(recipe.max_scale)))
         side = round(recipe.crop_size / scale)
         if aim is None:
-            frame = random.integers(len(self._split))
+            frame = int(random.integers(len(self._split)))
             y, x = random.uniform(0.15, 0.85, 2) * (rows, columns)
         else:
             odds = self._frame_odds[:, aim]

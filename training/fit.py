@@ -88,7 +88,11 @@ def _calibrated(model: Model, train: Split, val: Split) -> Model:
         return model
     frames = track(chain(train.images.numpy(), val.images.numpy()), "calibrating", count)
     result = fit_calibration(
-        Segmenter(model), frames, DEFAULT_FALSE_ALARM_RATE, uncertainty_margin=SEEN_FRAMES_MARGIN
+        Segmenter(model),
+        frames,
+        DEFAULT_FALSE_ALARM_RATE,
+        guard_frames=0,  # labelled frames are picked far apart
+        uncertainty_margin=SEEN_FRAMES_MARGIN,
     )
     log.info("%s", result)
     return replace(model, calibration=result.calibration.as_dict())

@@ -35,7 +35,8 @@ class PlainSegmenter:
 
     def __init__(self, network: PlainNetwork, runtime: str) -> None:
         self._network = network
-        self._mean, self._gain = np.float32(network.mean) * 255, 1 / (np.float32(network.std) * 255)
+        self._mean = 255 * np.array(network.mean, np.float32)[:, None, None]
+        self._gain = 1 / (255 * np.array(network.std, np.float32)[:, None, None])
         runners = RUNTIMES[runtime](network.path)
         blank = np.zeros((*network.size, 3), np.uint8)
 
@@ -51,7 +52,7 @@ class PlainSegmenter:
     def __call__(self, rgb: np.ndarray) -> Segmentation:
         size, masks = self._network.size, self._network.masks
         planes = resize_frame(rgb, size).transpose(2, 0, 1).astype(np.float32, order="C")
-        image = ((planes - self._mean[:, None, None]) * self._gain[:, None, None])[None]
+        image = ((planes - self._mean) * self._gain)[None]
         answers = iter(self._run([{"image": image, **mask} for mask in masks]))
         mean, mean_entropy = next(answers)
         for probabilities, entropy in answers:

@@ -37,15 +37,15 @@ def split_transposed(network: Network) -> None:
     logits are left as (N, classes * 4, h, w), for whoever takes their statistics to spread.
     """
     for name, block in list(network.layers.items()):
-        for index, part in enumerate(block if isinstance(block, nn.Sequential) else ()):
+        parts = list(block) if isinstance(block, nn.Sequential) else []
+        for index, part in enumerate(parts):
             layer = part[0] if isinstance(part, nn.Sequential) else None
             if isinstance(layer, nn.ConvTranspose2d) and layer.groups > 1:
-                rest = block[index + 1 :]
-                pointwise = len(rest) == 1  # squeeze-excitation needs the whole map
-                cells = _DepthwiseCells(layer, rest if pointwise else nn.Identity())
-                network.layers[name] = nn.Sequential(
-                    *block[:index], cells, *([] if pointwise else rest)
-                )
+                before, after = parts[:index], parts[index + 1 :]
+                # The projection can run inside the cells, but squeeze-excitation needs the map.
+                inside = after.pop() if len(after) == 1 else nn.Identity()
+                cells = _DepthwiseCells(layer, inside)
+                network.layers[name] = nn.Sequential(*before, cells, *after)
     last = network.steps[-1]
     if isinstance(head := network.layers[last.name], nn.ConvTranspose2d):
         kernels = [_cell_kernel(head.weight.transpose(0, 1), *place) for place in _PLACES]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -23,7 +24,8 @@ class Segmentation:
     features: np.ndarray  # float32 (features,): what novelty is measured on
 
     def resized(self, size: Size) -> Segmentation:
-        return replace(self, **{name: resize_map(getattr(self, name), size) for name in MAPS})
+        maps: dict[str, Any] = {name: resize_map(getattr(self, name), size) for name in MAPS}
+        return replace(self, **maps)
 
 
 def resize_map(values: np.ndarray, size: Size) -> np.ndarray:

@@ -116,9 +116,11 @@ class Segmenter:
         if self.options.sampling == "fresh" and self.masks:
             masks = self.model.network.draw_masks(self.passes, self._generator)
             return build_engine(self.backend, self.model, masks, size, self.device, reused=False)
-        self._engines[size] = self._engines.pop(size, None) or build_engine(
-            self.backend, self.model, self.masks, size, self.device, self.options.threads
-        )
+        if size not in self._engines:
+            self._engines[size] = build_engine(
+                self.backend, self.model, self.masks, size, self.device, self.options.threads
+            )
+        self._engines[size] = self._engines.pop(size)  # to the end of the queue
         if len(self._engines) > KEPT_ENGINES:
             del self._engines[next(iter(self._engines))]  # the one unused for longest
         return self._engines[size]

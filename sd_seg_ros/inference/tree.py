@@ -186,14 +186,15 @@ class PassTree(nn.Module):
         mean, mean_p_log_p = sums
         of_mean, scale = self.p_log_p(mean), -1 / math.log(self.classes)
         channels, height, width = (int(size) for size in logits.shape[1:])
-        maps = (
+        maps = [
             *self.decide(mean.reshape(1, self.classes, -1, width), self.network.output_stride),
             (of_mean.sum(0) * scale).reshape(-1, width),
             ((of_mean - mean_p_log_p).sum(0) * scale).reshape(-1, width),
-        )
+        ]
         if channels > self.classes:  # `split_transposed` left each pixel as a cell of four
-            maps = tuple(pixel_shuffle(each.reshape(1, 4, height, width), 2)[0, 0] for each in maps)
-        return Statistics(*maps, trunk_features(values[name] for name in self.network.trunk))
+            maps = [pixel_shuffle(each.reshape(1, 4, height, width), 2)[0, 0] for each in maps]
+        features = trunk_features(values[name] for name in self.network.trunk)
+        return Statistics._make([*maps, features])
 
     def _normalise(self, rgb: Tensor) -> Tensor:
         """Row by row, since three channels are too few to vectorise over."""

@@ -108,7 +108,7 @@ class Pipeline:
         self._outputs.images(message.header, rgb, result, verdict, segmenter.has_epistemic)
         self.last_result_at = time.monotonic()
         self._advise_calibration(reasons, received_at)
-        model = {"model": segmenter.model.name, "passes": segmenter.passes}
+        model: Figures = {"model": segmenter.model.name, "passes": segmenter.passes}
         return verdict, {"risk": assessment.risk, **assessment.scores, **model}
 
     def _camera_faults(

@@ -2,7 +2,7 @@
 
 Neighbouring frames are near copies, so a threshold that suits the frames it was fitted on says
 little about the next minute. Every figure here is therefore taken on a stretch of time that was
-held out of the fit.
+held out of the fit, together with the frames around it.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import logging
 import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,12 +26,19 @@ from sd_seg_ros.safety.scores import contrast, uncertainty_ahead
 log = logging.getLogger(__name__)
 
 STRETCHES = 8
-# Of the false alarms: expected error, epistemic, novelty. The last catches most, so it gets most.
-RATE_SHARES = (0.1, 0.1, 0.8)
+GUARD_FRAMES = 90  # three seconds of a usual camera
+NOVELTY_SHARE = (
+    0.8  # of the false alarms, since it catches most; the other two scores share the rest
+)
 ALARMS_TO_SUPPORT_A_RATE = 5
 # The scores at these numbers of passes are measured on a few frames; others are interpolated.
 PASSES_MEASURED = (1, 2, 3, 4, 5, 6, 8, 10, 16, 32)
 FRAMES_FOR_PASSES = 6
+
+
+class Fold(NamedTuple):
+    held: np.ndarray  # indices of frames
+    rest: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -53,10 +61,12 @@ def fit_calibration(
     frames: Iterable[np.ndarray],
     false_alarm_rate: float,
     region: Region | None = None,
+    guard_frames: int = GUARD_FRAMES,
     uncertainty_margin: float = 1.0,
 ) -> Fit:
     """`frames` are RGB, in the order in which they were taken.
 
+    `guard_frames` on each side of a held-out stretch count as its near copies.
     `uncertainty_margin` multiplies the two thresholds of `uncertain`, for frames that the model
     was trained on and so is too sure of.
     """
@@ -70,9 +80,13 @@ def fit_calibration(
             "%d frames are too few to support a false alarm rate of %g: record %d or more",
             *(count, rate, math.ceil(ALARMS_TO_SUPPORT_A_RATE / rate)),
         )
-    stretch = np.arange(count) * STRETCHES // count
-    scores = np.column_stack([uncertainty, held_out_novelty(features, stretch)])
-    (error, epistemic, novelty), held_out_rate = fit_thresholds(scores, stretch, rate)
+    folds = stretches(count, guard_frames)
+    distances = held_out_novelty(features, folds)
+    novelty = max(_allowing(distances, NOVELTY_SHARE * rate), 1e-6)
+    (error, by_error), (epistemic, by_epistemic) = (
+        held_out_threshold(score, folds, (1 - NOVELTY_SHARE) / 2 * rate) for score in uncertainty.T
+    )
+    held_out_rate = float(np.mean((distances > novelty) | by_error | by_epistemic))
     calibration = Calibration(
         segmenter.source,
         segmenter.model.fingerprint,
@@ -90,40 +104,45 @@ def lowest_supported_rate(frames: int) -> float:
     return ALARMS_TO_SUPPORT_A_RATE / frames
 
 
-def held_out_novelty(features: np.ndarray, stretch: np.ndarray) -> np.ndarray:
-    """Each frame's distance from the frames of all other stretches."""
-    novelty = np.empty(len(features))
-    for number in range(STRETCHES):
-        held = stretch == number
-        novelty[held] = Familiarity.fit(features[~held]).distance(features[held])
-    return novelty
+def stretches(frames: int, guard_frames: int) -> list[Fold]:
+    """Each stretch in turn, and the frames that lie clear of it. The guard is a stretch at most."""
+    index, guard = np.arange(frames), min(guard_frames, frames // STRETCHES)
+    return [
+        Fold(held, index[(index < held[0] - guard) | (index > held[-1] + guard)])
+        for held in np.array_split(index, STRETCHES)
+    ]
 
 
-def fit_thresholds(
-    scores: np.ndarray, stretch: np.ndarray, rate: float
-) -> tuple[list[float], float]:
-    """A threshold for each column of (frames, 3), and the held-out share that they flag.
+def held_out_novelty(features: np.ndarray, folds: list[Fold]) -> np.ndarray:
+    return np.concatenate(
+        [Familiarity.fit(features[rest]).distance(features[held]) for held, rest in folds]
+    )
 
-    Each is the quantile at its part of the rate. It is then raised by as much as the quantile
-    of seven stretches had to be raised to keep that rate on the eighth.
-    """
-    thresholds, flagged = [], np.zeros(len(scores), bool)
-    for score, share in zip(np.maximum(scores.T, 1e-6), RATE_SHARES, strict=True):
-        excess = np.empty(len(score))
-        for number in range(STRETCHES):
-            held = stretch == number
-            excess[held] = score[held] / np.quantile(score[~held], 1 - share * rate)
-        margin = max(1.0, np.sort(excess)[-1 - int(share * rate * len(score))])
-        thresholds.append(float(margin * np.quantile(score, 1 - share * rate)))
-        flagged |= excess > margin
-    return thresholds, float(flagged.mean())
+
+def held_out_threshold(
+    score: np.ndarray, folds: list[Fold], rate: float
+) -> tuple[float, np.ndarray]:
+    """The score's quantile at this rate, raised by as much as the quantile of the other frames
+    had to be raised to keep the rate on each stretch; and which frames passed even that."""
+    score = np.maximum(score, 1e-6)
+    excess = np.concatenate(
+        [score[held] / np.quantile(score[rest], 1 - rate) for held, rest in folds]
+    )
+    margin = max(1.0, _allowing(excess, rate))
+    return float(margin * np.quantile(score, 1 - rate)), excess > margin
+
+
+def _allowing(values: np.ndarray, rate: float) -> float:
+    """The lowest limit that no more than `rate` of the values pass."""
+    return float(np.sort(values)[-1 - int(rate * len(values))])
 
 
 def _observe(
     segmenter: Segmenter, frames: Iterable[np.ndarray], region: Region
 ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     """Each frame's features and uncertainty, and a few of the frames, evenly spread."""
-    features, uncertainty, samples = [], [], []
+    features: list[np.ndarray] = []
+    uncertainty, samples = [], []
     spacing, blind, blind_below = 1, 0, SafetyOptions().min_contrast
     for rgb in frames:
         result = segmenter.unscaled(rgb)

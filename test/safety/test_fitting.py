@@ -6,29 +6,42 @@ from hypothesis import strategies as st
 from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.inference.novelty import Familiarity
 from sd_seg_ros.media.street import draw_street
-from sd_seg_ros.safety.fitting import STRETCHES, fit_calibration, fit_thresholds, held_out_novelty
+from sd_seg_ros.safety.fitting import (
+    STRETCHES,
+    fit_calibration,
+    held_out_novelty,
+    held_out_threshold,
+    stretches,
+)
 from sd_seg_ros.safety.scores import Judge
 from support.models import random_model
 
 
 @settings(max_examples=20)
 @given(st.sampled_from([0.01, 0.05, 0.2]), st.integers(0, 999))
-def test_thresholds_keep_their_rate_on_new_frames(rate, seed):
-    fitted, new = np.random.default_rng(seed).lognormal(size=(2, 8000, 3)) * (0.1, 0.01, 1)
-    thresholds, held_out = fit_thresholds(fitted, np.arange(8000) // 1000, rate)
-    assert held_out <= rate
-    assert (new > thresholds).any(1).mean() == pytest.approx(rate, rel=0.5)
+def test_a_threshold_keeps_its_rate_on_new_frames(rate, seed):
+    fitted, new = np.random.default_rng(seed).lognormal(size=(2, 8000))
+    threshold, flagged = held_out_threshold(fitted, stretches(8000, 90), rate)
+    assert flagged.mean() <= rate
+    assert (new > threshold).mean() == pytest.approx(rate, rel=0.5)
+
+
+@given(st.integers(100, 2000), st.integers(0, 200))
+def test_every_frame_is_held_out_once_and_clear_of_the_rest(frames, guard):
+    folds = stretches(frames, guard)
+    assert np.concatenate([fold.held for fold in folds]).tolist() == list(range(frames))
+    for held, rest in folds:
+        nearest = np.abs(rest[:, None] - held[[0, -1]]).min()
+        assert nearest == min(guard, frames // STRETCHES) + 1 and not set(held) & set(rest)
 
 
 def test_near_copies_do_not_vouch_for_each_other():
-    random = np.random.default_rng(0)
-    scenes = random.normal(size=(STRETCHES + 1, 1, 30))
-    *recorded, later = scenes + 0.01 * random.normal(size=(STRETCHES + 1, 20, 30))
-    features = np.concatenate(recorded)
-    held_out = held_out_novelty(features, np.arange(len(features)) // 20)
-    fitted = Familiarity.fit(features)
-    assert held_out.min() > 5 * fitted.distance(features).max()
-    assert np.median(held_out) == pytest.approx(fitted.distance(later).mean(), rel=0.5)
+    """In a scene that drifts, the guard is what makes held-out frames as strange as later ones."""
+    drift = np.random.default_rng(0).normal(size=(180, 100)).cumsum(0)
+    recorded, later = drift[:160], drift[160:]
+    strangeness = Familiarity.fit(recorded).distance(later).max()
+    unguarded, guarded = (held_out_novelty(recorded, stretches(160, guard)) for guard in (0, 90))
+    assert np.quantile(unguarded, 0.8) < strangeness < np.quantile(guarded, 0.95)
 
 
 def test_too_few_usable_frames_are_refused_and_a_bold_rate_is_warned_of(caplog):
