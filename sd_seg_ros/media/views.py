@@ -15,7 +15,7 @@ Colours = Sequence[tuple[int, int, int]]
 
 VIEWS = ("overlay", "labels", "entropy", "uncertainty")
 ENTROPY_FULL_SCALE = 0.8
-EPISTEMIC_FULL_SCALE = 0.15
+EPISTEMIC_FULL_SCALE = 0.05
 STRIP_VIEWS = VIEWS[1:]
 STRIP_TITLES = (
     "input",

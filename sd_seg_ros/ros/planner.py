@@ -33,7 +33,7 @@ class PlannerOptions(Settings):
         0.2, "Share of the commanded speed that is left on doubt.", 0, 1, live=True
     )
     creep_uncertainty: float = setting(
-        0.05, "Mean uncertainty ahead at which the speed is down to creep.", 1e-6, 1, live=True
+        0.01, "Mean uncertainty ahead at which the speed is down to creep.", 1e-6, 1, live=True
     )
     timeout_s: float = setting(
         0.5, "An input silent for this long means stop.", 0.05, 60, live=True

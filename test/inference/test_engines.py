@@ -130,9 +130,9 @@ def test_an_answer_survives_the_next_frame(backend):
 
 def test_the_compiled_graph_is_cached_and_a_damaged_one_compiled_again(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    conversions, convert = [], openvino_engine._convert
+    conversions, convert = [], openvino_engine.compile_graph
     monkeypatch.setattr(
-        openvino_engine, "_convert", lambda *a: conversions.append(1) or convert(*a)
+        openvino_engine, "compile_graph", lambda *a: conversions.append(1) or convert(*a)
     )
 
     def segment(seed=0):

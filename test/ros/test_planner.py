@@ -25,7 +25,7 @@ def test_a_planner_process_drives_creeps_and_stops():
     command = Twist()
     command.linear.x, command.angular.z = 2.0, 0.5
     ahead = np.ones((10, 10), np.float32)
-    ahead[5:, 2:8] = 0.025  # half of creep_uncertainty; what is not ahead must not count
+    ahead[5:, 2:8] = 0.005  # half of creep_uncertainty; what is not ahead must not count
     inputs = {
         "cmd_vel_in": command,
         "seg/uncertainty": image_message(ahead, Header()),

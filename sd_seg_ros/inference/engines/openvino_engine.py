@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
-import warnings
-from typing import Any
 
 import numpy as np
 import torch
 
 from sd_seg_ros.inference.engines import graph_cache
+from sd_seg_ros.inference.engines.openvino_compiler import compile_graph
 from sd_seg_ros.inference.engines.quiet_openvino import openvino
-from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
 from sd_seg_ros.inference.segmentation import Size
-from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
@@ -38,13 +34,10 @@ class OpenVinoEngine:
             core.get_property("CPU", "FULL_DEVICE_NAME"),
             core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
         )
-        if (blob := graph_cache.read(key)) is not None:
-            compiled = core.import_model(io.BytesIO(blob), "CPU", config)
-        else:
-            compiled = core.compile_model(_convert(model, masks, size), "CPU", config)
-            exported = io.BytesIO()
-            compiled.export_model(exported)
-            graph_cache.write(key, exported.getvalue())
+        if (graph := graph_cache.read(key)) is None:
+            graph = compile_graph(model, masks, size, config)
+            graph_cache.write(key, graph)
+        compiled = core.import_model(io.BytesIO(graph), "CPU", config)
         self._request = compiled.create_infer_request()
         self(np.zeros((*size, 3), np.uint8))  # the first run allocates
 
@@ -52,14 +45,3 @@ class OpenVinoEngine:
         self._request.input_tensors[0].data[:] = rgb
         outputs = self._request.infer()
         return Statistics(*map(torch.from_numpy, outputs.to_tuple()))
-
-
-def _convert(model: Model, masks: Masks, size: Size) -> Any:
-    rows = rows_at_a_time(model, size, "cpu")
-    tree = PassTree(model, masks, rows, for_openvino=True).eval()
-    frame = torch.zeros(*size, 3, dtype=torch.uint8)
-    # The tracer warns that it fixes the shapes, which is what we want of it.
-    with torch.no_grad(), warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
-        warnings.simplefilter("ignore")
-        traced = torch.jit.trace(tree, frame, check_trace=False)
-        return openvino.convert_model(traced, input=[(list(frame.shape), openvino.Type.u8)])

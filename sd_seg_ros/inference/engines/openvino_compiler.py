@@ -1,0 +1,59 @@
+"""Compiles the pass tree for this CPU, in this process or in one of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import pickle
+import subprocess
+import sys
+import threading
+import warnings
+from typing import Any
+
+import torch
+
+from sd_seg_ros.errors import EngineError
+from sd_seg_ros.inference.engines.quiet_openvino import openvino
+from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
+from sd_seg_ros.inference.segmentation import Size
+from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.network.graph import Masks
+from sd_seg_ros.network.weights import Model
+
+
+def compile_graph(model: Model, masks: Masks, size: Size, config: dict[str, Any]) -> bytes:
+    """The graph as `Core.import_model` takes it.
+
+    Converting holds Python's lock for up to seconds at a time. A caller off the main thread has
+    other threads to think of, such as the node's heartbeat, so its graph is compiled elsewhere.
+    """
+    if threading.current_thread() is threading.main_thread():
+        return _compile_here(model, masks, size, config)
+    done = subprocess.run(
+        [sys.executable, "-m", __name__],
+        input=pickle.dumps((model, masks, size, config)),
+        capture_output=True,
+        start_new_session=True,  # Ctrl-C is for the caller; this ends by itself
+    )
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise EngineError(f"compiling the graph ended with status {done.returncode}: {cause}")
+    return done.stdout
+
+
+def _compile_here(model: Model, masks: Masks, size: Size, config: dict[str, Any]) -> bytes:
+    tree = PassTree(model, masks, rows_at_a_time(model, size, "cpu"), for_openvino=True).eval()
+    frame = torch.zeros(*size, 3, dtype=torch.uint8)
+    # The tracer warns that it fixes the shapes, which is what we want of it.
+    with torch.no_grad(), warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
+        warnings.simplefilter("ignore")
+        traced = torch.jit.trace(tree, frame, check_trace=False)
+        converted = openvino.convert_model(traced, input=[(list(frame.shape), openvino.Type.u8)])
+    graph = io.BytesIO()
+    openvino.Core().compile_model(converted, "CPU", config).export_model(graph)
+    return graph.getvalue()
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(_compile_here(*pickle.load(sys.stdin.buffer)))
