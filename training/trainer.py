@@ -18,6 +18,7 @@ from sd_seg_ros.network.presets import Architecture
 from sd_seg_ros.network.weights import Model, read_tensors
 from sd_seg_training.augment import Crops
 from sd_seg_training.data import Split
+from sd_seg_training.layout import prepare_for_training
 from sd_seg_training.loss import class_weights, segmentation_loss
 from sd_seg_training.optimiser import build_optimisers
 from sd_seg_training.recipe import Recipe
@@ -39,7 +40,7 @@ class Trainer:
     ) -> None:
         torch.manual_seed(seed)
         network = architecture.build(len(split.classes))
-        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        prepare_for_training(network, device)
         self.model = Model(architecture, network, split.classes, split.colours, split.size)
         self.steps_done = 0
         self._recipe, self._seed, self._device = recipe, seed, device
