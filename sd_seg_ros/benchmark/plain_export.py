@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from sd_seg_ros.benchmark.plain import PlainNetwork
 from sd_seg_ros.inference.segmentation import Size
 from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.inference.tracing import trace_to_onnx
 from sd_seg_ros.network.weights import Model
 
 
@@ -35,15 +35,8 @@ def export_plainly(segmenter: Segmenter, frame: Size, folder: Path) -> PlainNetw
     path = folder / f"{model.fingerprint}-{len(masks)}-{size[0]}x{size[1]}.onnx"
     if not path.exists():
         example = (torch.zeros(1, 3, *size), *(mask[:1] for mask in masks.values()))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about fixed shapes, and about the exporter's age
-            torch.onnx.export(
-                _OnePass(model, list(segmenter.masks)).eval(),
-                example,
-                path,
-                input_names=["image", *masks],
-                dynamo=False,
-            )
+        one_pass = _OnePass(model, list(segmenter.masks))
+        path.write_bytes(trace_to_onnx(one_pass, example, ["image", *masks]))
     feeds = [
         {name: mask[index : index + 1].numpy() for name, mask in masks.items()}
         for index in range(segmenter.passes)

@@ -1,6 +1,7 @@
 """What the commands share: their flags, their logging and how they fail."""
 
 import logging
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
@@ -9,6 +10,7 @@ import typer
 
 from sd_seg_ros.errors import EngineError, InputError
 from sd_seg_ros.inference.options import SegmenterOptions
+from sd_seg_ros.limits import check_frame_size
 from sd_seg_ros.media.sources import SOURCE_HELP
 
 
@@ -40,6 +42,15 @@ def new_app(help: str) -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    """WIDTHxHEIGHT as (height, width)."""
+    if not (match := re.fullmatch(r"(\d+)[xX×](\d+)", text)):
+        raise InputError(f"--size must be WIDTHxHEIGHT, such as 640x480, got {text!r}")
+    height, width = int(match[2]), int(match[1])
+    check_frame_size(height, width)
+    return height, width
 
 
 class _Lines(logging.Handler):

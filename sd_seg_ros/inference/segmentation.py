@@ -22,9 +22,12 @@ class Segmentation:
     epistemic: np.ndarray  # float32 (H, W): mutual information / ln(classes), 0 to 1
     novelty: float  # how unlike the calibration's footage the frame is: about 1 if typical
     features: np.ndarray  # float32 (features,): what novelty is measured on
+    probabilities: np.ndarray | None = None  # on request: float32 (classes, H, W), the mean
 
     def resized(self, size: Size) -> Segmentation:
         maps: dict[str, Any] = {name: resize_map(getattr(self, name), size) for name in MAPS}
+        if self.probabilities is not None and self.probabilities.shape[1:] != size:
+            maps["probabilities"] = np.stack([resize_map(p, size) for p in self.probabilities])
         return replace(self, **maps)
 
 

@@ -6,6 +6,7 @@ import copy
 import logging
 import math
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,7 @@ class Segmenter:
 
     `SegmenterOptions` describes the arguments. One thread may call a segmenter at a time. The
     first frame of each shape takes longer, since an engine is built for it: see `prepare`.
+    With `probabilities`, a result also holds each class's mean probability, at some cost.
     """
 
     def __init__(
@@ -45,7 +47,9 @@ class Segmenter:
         seed: int = DEFAULTS.seed,
         calibration: str | os.PathLike[str] | None = None,
         threads: int = DEFAULTS.threads,
+        probabilities: bool = False,
     ) -> None:
+        self._probabilities = probabilities
         name = model.name if isinstance(model, Model) else os.fspath(model)
         site = os.fspath(calibration or "")
         options = SegmenterOptions(name, passes, device, backend, sampling, seed, site, threads)
@@ -65,7 +69,7 @@ class Segmenter:
         _check_frame(rgb)
         size = self.working_size(rgb.shape[:2])
         statistics = self._engine(size)(resize_frame(rgb, size))
-        labels, confidence, entropy, epistemic, features = (each.numpy() for each in statistics)
+        labels, confidence, entropy, epistemic, features = (each.numpy() for each in statistics[:5])
         if not all(np.isfinite(each).all() for each in (confidence, entropy, epistemic, features)):
             raise EngineError(f"the {self.backend} engine returned NaN or infinity")
         return Segmentation(
@@ -77,6 +81,7 @@ class Segmenter:
             if self.calibration
             else math.nan,
             features,
+            None if statistics.probabilities is None else statistics.probabilities.numpy(),
         )
 
     def working_size(self, frame: Size) -> Size:
@@ -113,13 +118,12 @@ class Segmenter:
         )
 
     def _engine(self, size: Size) -> Engine:
+        build = partial(build_engine, self.backend, self.model, probabilities=self._probabilities)
         if self.options.sampling == "fresh" and self.masks:
             masks = self.model.network.draw_masks(self.passes, self._generator)
-            return build_engine(self.backend, self.model, masks, size, self.device, reused=False)
+            return build(masks, size, self.device, reused=False)
         if size not in self._engines:
-            self._engines[size] = build_engine(
-                self.backend, self.model, self.masks, size, self.device, self.options.threads
-            )
+            self._engines[size] = build(self.masks, size, self.device, self.options.threads)
         self._engines[size] = self._engines.pop(size)  # to the end of the queue
         if len(self._engines) > KEPT_ENGINES:
             del self._engines[next(iter(self._engines))]  # the one unused for longest

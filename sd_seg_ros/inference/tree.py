@@ -18,7 +18,6 @@ from torch.nn.functional import pixel_shuffle
 from sd_seg_ros.inference.fusion import fused, split_transposed
 from sd_seg_ros.inference.masks import Path, distinct_paths
 from sd_seg_ros.inference.uncertainty import (
-    Statistics,
     most_probable,
     most_probable_packed,
     p_log_p,
@@ -137,7 +136,7 @@ class _Chunk(nn.Module):
 
 
 class PassTree(nn.Module):
-    """Maps a uint8 frame (H, W, 3) to its `Statistics`.
+    """Maps a frame (H, W, 3), from 0 to 255, to the fields of its `Statistics`.
 
     The network runs in `dtype` and the statistics in float32. At most `max_rows` passes are in
     memory at a time. `for_openvino` replaces the operations that are slow there by equal ones,
@@ -154,8 +153,10 @@ class PassTree(nn.Module):
         max_rows: int,
         dtype: torch.dtype = torch.float32,
         for_openvino: bool = False,
+        probabilities: bool = False,
     ) -> None:
         super().__init__()
+        self.probabilities = probabilities
         self.network = fused(model.network).to(dtype)
         self.classes, self.temperature, self.dtype = len(model.classes), model.temperature, dtype
         self.decide = most_probable_packed if for_openvino else most_probable
@@ -172,7 +173,7 @@ class PassTree(nn.Module):
             for start in range(0, len(paths), max_rows)
         )
 
-    def forward(self, rgb: Tensor) -> Statistics:
+    def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
         values = {IMAGE: self._normalise(rgb)}
         sums: list[Tensor] = []
         for chunk in self.chunks:
@@ -194,7 +195,10 @@ class PassTree(nn.Module):
         if channels > self.classes:  # `split_transposed` left each pixel as a cell of four
             maps = [pixel_shuffle(each.reshape(1, 4, height, width), 2)[0, 0] for each in maps]
         features = trunk_features(values[name] for name in self.network.trunk)
-        return Statistics._make([*maps, features])
+        if not self.probabilities:
+            return (*maps, features)
+        mean = mean.reshape(1, channels, height, width)
+        return (*maps, features, (pixel_shuffle(mean, 2) if channels > self.classes else mean)[0])
 
     def _normalise(self, rgb: Tensor) -> Tensor:
         """Row by row, since three channels are too few to vectorise over."""

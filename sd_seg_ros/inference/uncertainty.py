@@ -23,6 +23,7 @@ class Statistics(NamedTuple):
     entropy: Tensor
     epistemic: Tensor
     features: Tensor  # (features,): what the frame as a whole looks like to the trunk
+    probabilities: Tensor | None = None  # on request: the passes' mean, (classes, *logits' size)
 
 
 def p_log_p(p: Tensor) -> Tensor:

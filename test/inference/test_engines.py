@@ -17,6 +17,7 @@ from sd_seg_ros.inference.engines import graph_cache, openvino_engine
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
 from sd_seg_ros.inference.engines.torch_engine import TorchEngine
 from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.media.images import list_images, read_image
 from sd_seg_ros.media.street import draw_street
 from sd_seg_ros.network.presets import PRESETS
@@ -57,16 +58,22 @@ def test_the_tree_equals_the_reference_for_any_masks_and_chunks(
 ):
     model = MODELS[name]
     masks = model.network.draw_masks(passes, torch.Generator().manual_seed(seed))
-    tree = PassTree(model, masks, max_rows, for_openvino=rewritten)
-    assert_same(tree(torch.from_numpy(FRAME)), ReferenceEngine(model, masks, CPU)(FRAME))
+    tree = PassTree(model, masks, max_rows, for_openvino=rewritten, probabilities=True)
+    ours = Statistics(*tree(torch.from_numpy(FRAME)))
+    reference = ReferenceEngine(model, masks, CPU, probabilities=True)(FRAME)
+    assert_same(ours, reference)
+    assert (ours.probabilities - reference.probabilities).abs().max() < 1e-3
 
 
 @pytest.mark.parametrize("name", ["both", "dropout", "added skips", "sprint"])
 def test_openvino_equals_the_reference(name):
     ours, reference = (
-        Segmenter(MODELS[name], 6, "cpu", each) for each in ("openvino", "reference")
+        Segmenter(MODELS[name], 6, "cpu", each, probabilities=True)(FRAME)
+        for each in ("openvino", "reference")
     )
-    assert_same(ours(FRAME), reference(FRAME))
+    assert_same(ours, reference)
+    assert ours.probabilities.max(0) == pytest.approx(reference.confidence, abs=2e-3)
+    assert ours.probabilities.sum(0) == pytest.approx(1, abs=1e-3)
 
 
 @pytest.mark.parametrize("name", ["lite", "sprint"])

@@ -26,13 +26,14 @@ def build_engine(
     device: torch.device,
     threads: int = 0,
     reused: bool = True,
+    probabilities: bool = False,
 ) -> Engine:
     """An engine that is not `reused` serves one frame, so tuning it would not pay."""
     if backend == "reference":
-        return ReferenceEngine(model, masks, device)
+        return ReferenceEngine(model, masks, device, probabilities)
     if backend == "torch":
         tuned = reused and device.type == "cuda"
-        return TorchEngine(model, masks, size, device, half=tuned, capture=tuned)
+        return TorchEngine(model, masks, size, device, tuned, tuned, probabilities)
     from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine  # may be absent
 
-    return OpenVinoEngine(model, masks, size, threads)
+    return OpenVinoEngine(model, masks, size, threads, probabilities)

@@ -22,17 +22,19 @@ from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
 
 
-def compile_graph(model: Model, masks: Masks, size: Size, config: dict[str, Any]) -> bytes:
+def compile_graph(
+    model: Model, masks: Masks, size: Size, config: dict[str, Any], probabilities: bool = False
+) -> bytes:
     """The graph as `Core.import_model` takes it.
 
     Converting holds Python's lock for up to seconds at a time. A caller off the main thread has
     other threads to think of, such as the node's heartbeat, so its graph is compiled elsewhere.
     """
     if threading.current_thread() is threading.main_thread():
-        return _compile_here(model, masks, size, config)
+        return _compile_here(model, masks, size, config, probabilities)
     done = subprocess.run(
         [sys.executable, "-m", __name__],
-        input=pickle.dumps((model, masks, size, config)),
+        input=pickle.dumps((model, masks, size, config, probabilities)),
         capture_output=True,
         start_new_session=True,  # Ctrl-C is for the caller; this ends by itself
     )
@@ -42,8 +44,11 @@ def compile_graph(model: Model, masks: Masks, size: Size, config: dict[str, Any]
     return done.stdout
 
 
-def _compile_here(model: Model, masks: Masks, size: Size, config: dict[str, Any]) -> bytes:
-    tree = PassTree(model, masks, rows_at_a_time(model, size, "cpu"), for_openvino=True).eval()
+def _compile_here(
+    model: Model, masks: Masks, size: Size, config: dict[str, Any], probabilities: bool
+) -> bytes:
+    rows = rows_at_a_time(model, size, "cpu")
+    tree = PassTree(model, masks, rows, for_openvino=True, probabilities=probabilities).eval()
     frame = torch.zeros(*size, 3, dtype=torch.uint8)
     # The tracer warns that it fixes the shapes, which is what we want of it.
     with torch.no_grad(), warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):

@@ -17,7 +17,9 @@ from sd_seg_ros.network.weights import Model
 
 
 class OpenVinoEngine:
-    def __init__(self, model: Model, masks: Masks, size: Size, threads: int = 0) -> None:
+    def __init__(
+        self, model: Model, masks: Masks, size: Size, threads: int = 0, probabilities: bool = False
+    ) -> None:
         core = openvino.Core()
         config = {
             "PERFORMANCE_HINT": "LATENCY",
@@ -30,12 +32,13 @@ class OpenVinoEngine:
             [mask.tolist() for mask in masks.values()],
             size,
             config,
+            probabilities,
             openvino.__version__,
             core.get_property("CPU", "FULL_DEVICE_NAME"),
             core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
         )
         if (graph := graph_cache.read(key)) is None:
-            graph = compile_graph(model, masks, size, config)
+            graph = compile_graph(model, masks, size, config, probabilities)
             graph_cache.write(key, graph)
         compiled = core.import_model(io.BytesIO(graph), "CPU", config)
         self._request = compiled.create_infer_request()

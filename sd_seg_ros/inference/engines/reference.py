@@ -15,8 +15,10 @@ MAX_BATCH = 16
 
 
 class ReferenceEngine:
-    def __init__(self, model: Model, masks: Masks, device: torch.device) -> None:
-        self._model, self._device = model, device
+    def __init__(
+        self, model: Model, masks: Masks, device: torch.device, probabilities: bool = False
+    ) -> None:
+        self._model, self._device, self._probabilities = model, device, probabilities
         self._network = copy.deepcopy(model.network).eval()
         # The layout in which PyTorch runs these networks fastest: a baseline must be a fair one.
         self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -41,5 +43,6 @@ class ReferenceEngine:
             total[0, 0],
             (total - mean_entropy)[0, 0],
             trunk_features(values[name][:1] for name in network.trunk),
+            *([mean[0]] if self._probabilities else []),
         )
         return Statistics(*(tensor.cpu() for tensor in answer))

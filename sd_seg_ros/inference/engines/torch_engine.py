@@ -40,7 +40,9 @@ class TorchEngine:
         device: torch.device,
         half: bool = False,
         capture: bool = False,
+        probabilities: bool = False,
     ) -> None:
+        self._probabilities = probabilities
         self._device, self._on_gpu = device, device.type == "cuda"
         self._graph: torch.cuda.CUDAGraph | None = None
         self._staged = torch.zeros(*size, 3, dtype=torch.uint8, pin_memory=self._on_gpu)
@@ -88,7 +90,8 @@ class TorchEngine:
         return Statistics(*(host.clone() for host in self._returned))
 
     def _build(self, model: Model, masks: Masks, size: Size, dtype: torch.dtype) -> PassTree:
-        tree = PassTree(model, masks, rows_at_a_time(model, size, self._device.type), dtype)
+        rows = rows_at_a_time(model, size, self._device.type)
+        tree = PassTree(model, masks, rows, dtype, probabilities=self._probabilities)
         return tree.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.no_grad()

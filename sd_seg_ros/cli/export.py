@@ -1,0 +1,46 @@
+"""`sd-seg export`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sd_seg_ros.cli import common
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.files import refuse_to_overwrite, write_atomically
+from sd_seg_ros.inference.options import DEFAULTS
+
+
+def export(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],
+    model: common.ModelFlag = DEFAULTS.model,
+    passes: common.PassesFlag = DEFAULTS.passes,
+    seed: common.SeedFlag = DEFAULTS.seed,
+    calibration: common.CalibrationFlag = None,
+    size: Annotated[
+        str | None, typer.Option(help="WIDTHxHEIGHT of the camera. Default: the model's own.")
+    ] = None,
+    overwrite: common.OverwriteFlag = False,
+) -> None:
+    """Write all passes and their statistics as one ONNX file, for TensorRT or Isaac ROS."""
+    frame = common.parse_size(size) if size else None
+    if output.is_dir():
+        raise InputError(f"{output} is a folder: name a file, such as model.onnx")
+    if not overwrite:
+        refuse_to_overwrite(output)
+    if find_spec("onnx") is None:
+        raise InputError("exporting needs: pip install onnx")
+
+    from sd_seg_ros.inference.export import export_onnx
+    from sd_seg_ros.inference.segmenter import Segmenter
+
+    segmenter = Segmenter(model, passes, "cpu", "torch", seed=seed, calibration=calibration)
+    frame = frame or segmenter.model.training_size
+    exported = export_onnx(segmenter, frame)
+    write_atomically(output, exported.SerializeToString())
+    height, width = segmenter.working_size(frame)
+    print(
+        f"Wrote {output}. Its input is `image`: float32 RGB from 0 to 1, 1x3x{height}x{width}. "
+        f"It gives {', '.join(each.name for each in exported.graph.output)}."
+    )
