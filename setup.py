@@ -3,8 +3,9 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "sd_seg_ros"
-MESSAGES = ("diagnostic", "geometry", "sensor", "std")
+MESSAGES = ("diagnostic", "geometry", "nav", "sensor", "std")
 BENCH = ["matplotlib>=3.6", "onnx", "onnxruntime"]
+TRAIN = ["matplotlib>=3.6", "tensorboard"]
 
 setup(
     name=NAME,
@@ -12,9 +13,13 @@ setup(
     description="Real-time semantic segmentation with uncertainty and a safety flag.",
     license="Apache-2.0 AND CC-BY-NC-4.0",
     python_requires=">=3.10",
-    packages=[*find_packages(include=[NAME, f"{NAME}.*"]), "sd_seg_training"],
+    packages=[
+        *find_packages(include=[NAME, f"{NAME}.*"]),
+        "sd_seg_training",
+        *(f"sd_seg_training.{name}" for name in find_packages("training")),
+    ],
     package_dir={"sd_seg_training": "training"},
-    package_data={NAME: ["py.typed"], "sd_seg_training": ["recipes/*.yaml"]},
+    package_data={NAME: ["py.typed"], "sd_seg_training": ["*.yaml", "recipes/*.yaml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -39,8 +44,11 @@ setup(
         "ros": ["ros-rclpy[fastrtps]==9.1.2", *(f"ros-{name}-msgs==5.5.1" for name in MESSAGES)],
         "bags": ["rosbags>=0.10"],
         "bench": BENCH,
+        "export": ["onnx"],
+        "train": TRAIN,
         "test": [
             *BENCH,
+            *TRAIN,
             "hypothesis",
             "pytest",
             "rosbags>=0.11",
@@ -55,6 +63,7 @@ setup(
             "sd-seg = sd_seg_ros.cli.main:main",
             "sd-seg-train = sd_seg_training.cli:main",
             "perception_node = sd_seg_ros.cli.main:perception_node",
+            "costmap_node = sd_seg_ros.cli.main:costmap_node",
             "planner_node = sd_seg_ros.cli.main:planner_node",
             "player_node = sd_seg_ros.cli.main:player_node",
         ]

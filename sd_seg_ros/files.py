@@ -25,6 +25,18 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    """The numbered lines of a user's list, without comments and rows of empty cells."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is no UTF-8 text: save it as UTF-8") from error
+    lines = enumerate((line.strip() for line in text.splitlines()), 1)
+    return [(n, line) for n, line in lines if line.strip(',;"\t ') and line.lstrip('"')[0] != "#"]
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """A YAML file of `name: value` lines."""
     try:
@@ -45,7 +57,11 @@ def check_format_version(values: dict[str, Any], newest: int) -> None:
         )
 
 
+def holds_something(path: Path) -> bool:
+    """Whether it is a file, or a folder with something in it."""
+    return path.is_file() or (path.is_dir() and any(path.iterdir()))
+
+
 def refuse_to_overwrite(path: Path) -> None:
-    """Stops a command whose output is a file that exists, or a folder with something in it."""
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+    if holds_something(path):
         raise InputError(f"{path} holds earlier results: choose another name, or add --overwrite")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 
@@ -15,9 +16,14 @@ def markdown_table(rows: Sequence[Mapping[str, object]]) -> str:
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
+def plain(text: str) -> str:
+    """Keeps a name from being read as Markdown or HTML."""
+    return re.sub(r"[\\`*\[\]<>&|~$]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+
+
 def _cell(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
     if isinstance(value, float):
         return f"{value:.2f}" if abs(value) < 10 else f"{value:.1f}"
-    return str(value).replace("|", "\\|")
+    return plain(str(value))

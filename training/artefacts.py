@@ -14,8 +14,10 @@ from sd_seg_ros.media.images import decode_image
 def relight(image: Tensor, random: np.random.Generator) -> Tensor:
     """Another gamma, exposure, white balance and saturation."""
     gamma, gain, saturation = np.exp(random.uniform(-1, 1, 3) * (0.35, 0.3, 0.3))
-    balance = torch.from_numpy(np.exp(random.uniform(-0.07, 0.07, (3, 1, 1)))).float()
-    lit = transforms.adjust_gamma(image / 255, gamma, gain) * balance
+    balance = torch.from_numpy(np.exp(random.uniform(-0.07, 0.07, (3, 1, 1))))
+    lit = transforms.adjust_gamma(image / 255, gamma, gain) * balance.to(
+        image.device, torch.float32
+    )
     return transforms.to_dtype(transforms.adjust_saturation(lit, saturation), torch.uint8, True)
 
 
@@ -34,19 +36,20 @@ def degrade(image: Tensor, random: np.random.Generator, chance: float) -> Tensor
 
 def add_noise(image: Tensor, sigma: float, random: np.random.Generator) -> Tensor:
     noise = torch.from_numpy(random.standard_normal(image.shape, dtype=np.float32))
-    return (image + sigma * noise).round().clamp(0, 255).byte()
+    return (image + sigma * noise.to(image.device)).round().clamp(0, 255).byte()
 
 
 def jpeg(image: Tensor, quality: int) -> Tensor:
     """By OpenCV, since torchvision's codecs are deprecated."""
-    bgr = image.flip(0).permute(1, 2, 0).contiguous().numpy()
+    bgr = image.flip(0).permute(1, 2, 0).contiguous().cpu().numpy()
     data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-    return torch.from_numpy(decode_image(data.tobytes())).permute(2, 0, 1)
+    return torch.from_numpy(decode_image(data.tobytes())).permute(2, 0, 1).to(image.device)
 
 
 def demosaic(image: Tensor) -> Tensor:
     """The picture as an RGGB sensor and a bilinear demosaic would deliver it."""
-    red, green, blue = image.numpy()
+    red, green, blue = image.cpu().numpy()
     mosaic = green.copy()
     mosaic[::2, ::2], mosaic[1::2, 1::2] = red[::2, ::2], blue[1::2, 1::2]
-    return torch.from_numpy(cv2.cvtColor(mosaic, cv2.COLOR_BayerBG2RGB)).permute(2, 0, 1)
+    rgb = cv2.cvtColor(mosaic, cv2.COLOR_BayerBG2RGB)
+    return torch.from_numpy(rgb).permute(2, 0, 1).to(image.device)

@@ -13,6 +13,7 @@ from torchvision.transforms.v2 import functional as transforms
 from sd_seg_training import artefacts
 from sd_seg_training.data import VOID, Split
 from sd_seg_training.recipe import Recipe
+from sd_seg_training.team import ALONE, Team
 
 RARE_SHARE = 0.03  # of all labelled pixels
 
@@ -20,8 +21,9 @@ RARE_SHARE = 0.03  # of all labelled pixels
 class Crops:
     """Cuts batches out of a split, favouring its rare classes."""
 
-    def __init__(self, split: Split, recipe: Recipe, seed: int) -> None:
+    def __init__(self, split: Split, recipe: Recipe, seed: int, team: Team = ALONE) -> None:
         self._split, self._recipe, self._seed = split, recipe, seed
+        self._rank, self._share = team.rank, team.share_of(recipe.batch_size)
         counts = split.pixel_counts().numpy()
         totals = counts.sum(axis=0)
         self._rare = np.flatnonzero((totals > 0) & (totals < RARE_SHARE * totals.sum()))
@@ -30,8 +32,8 @@ class Crops:
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
         """Images, uint8 (N, 3, S, S), and their labels, uint8 (N, S, S)."""
-        random = np.random.default_rng([self._seed, step])
-        crops = [self._sample(random) for _ in range(self._recipe.batch_size)]
+        random = np.random.default_rng([self._seed, step, 0, self._rank])
+        crops = [self._sample(random) for _ in range(self._share)]
         images, labels = zip(*crops, strict=True)
         return torch.stack(images), torch.stack(labels)
 
@@ -57,23 +59,26 @@ class Crops:
         self, random: np.random.Generator, aim: int | None, height: float | None = None
     ) -> tuple[Tensor, Tensor, float]:
         """A crop with class `aim` in it, and the row of the frame at its centre."""
-        recipe, (rows, columns) = self._recipe, self._split.size
+        recipe, split = self._recipe, self._split
         scale = math.exp(random.uniform(math.log(recipe.min_scale), math.log(recipe.max_scale)))
         side = round(recipe.crop_size / scale)
         if aim is None:
-            frame = int(random.integers(len(self._split)))
+            frame = int(random.integers(len(split)))
+            rows, columns = split.labels[frame].shape
             y, x = random.uniform(0.15, 0.85, 2) * (rows, columns)
         else:
             odds = self._frame_odds[:, aim]
             frame = random.choice(len(odds), p=odds / odds.sum())
-            pixel = random.choice(np.flatnonzero(self._split.labels[frame].numpy() == aim))
+            rows, columns = split.labels[frame].shape
+            pixels = (split.labels[frame].flatten() == aim).nonzero()
+            pixel = int(pixels[random.choice(len(pixels))])
             y, x = np.divmod(pixel, columns) + random.uniform(-0.4, 0.4, 2) * side
         top = int(np.clip((y if height is None else height) - side / 2, 0, max(0, rows - side)))
         left = int(np.clip(x - side / 2, 0, max(0, columns - side)))
 
         window = slice(top, top + side), slice(left, left + side)
-        image = self._split.images[frame][window].permute(2, 0, 1)
-        labels = self._split.labels[frame][window][None]
+        image = split.images[frame][window].permute(2, 0, 1)
+        labels = split.labels[frame][window][None]
         if labels.shape[1:] != (side, side):  # the frame is smaller than the crop
             missing = [0, 0, side - labels.shape[2], side - labels.shape[1]]
             image, labels = transforms.pad(image, missing), transforms.pad(labels, missing, VOID)

@@ -3,31 +3,33 @@
 from __future__ import annotations
 
 import logging
-import time
-from collections import deque
+import math
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
-from statistics import fmean
 
+import numpy as np
 import torch
 
 from sd_seg_ros.errors import InputError
+from sd_seg_ros.inference.segmentation import resize_frame
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.network.presets import Architecture
 from sd_seg_ros.network.weights import Model, load_model, save_model
 from sd_seg_ros.progress import track
 from sd_seg_ros.safety.fitting import fit_calibration
-from sd_seg_ros.safety.options import MIN_FRAMES
+from sd_seg_ros.safety.options import MIN_FRAMES, SafetyOptions
+from sd_seg_ros.safety.scores import contrast
+from sd_seg_training import loop
 from sd_seg_training.data import Split
 from sd_seg_training.recipe import Recipe
+from sd_seg_training.team import joined
 from sd_seg_training.temperature import fit_temperature
 from sd_seg_training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT, WEIGHTS = "checkpoint.safetensors", "model.safetensors"
-CHECKPOINT_PERIOD_S = 30.0
+WEIGHTS = "model.safetensors"
 DEFAULT_FALSE_ALARM_RATE = 0.05
 # A model is far surer of the frames that it was trained on, and of a `val` that is cut from the
 # same drives, than of a new street.
@@ -42,57 +44,74 @@ def fit(
     folder: Path,
     seed: int,
     device: torch.device,
-) -> Model:
-    """Trains, or goes on from the folder's checkpoint, and writes the folder's weights file."""
-    trainer = Trainer(architecture, train, recipe, seed, device)
-    checkpoint = folder / CHECKPOINT
-    if checkpoint.exists():
-        trainer.resume(checkpoint)
-        log.info("going on from step %d of %d", trainer.steps_done, recipe.steps)
-    elif (folder / WEIGHTS).exists():
+    init: Model | None = None,
+) -> Model | None:
+    """Trains, or goes on from the folder's checkpoint, and writes the folder's weights file.
+
+    Under `torchrun`, only the first process writes and returns it.
+    """
+    if (folder / WEIGHTS).exists() and not (folder / loop.CHECKPOINT).exists():
         raise InputError(f"{folder / WEIGHTS} is from an earlier run: choose another folder")
-    else:
-        trainer.save(checkpoint)  # a folder that cannot be written should fail now
-    _train(trainer, recipe.steps, checkpoint)
+    with joined(device) as (team, device):
+        if team.leads:
+            _describe(train, val)
+        trainer = Trainer(architecture, train, recipe, seed, device, init, team)
+        loop.train(trainer, val, folder)
+    if not team.leads:
+        return None
 
     # Fit what follows to the weights as they are stored, in float16.
     uncalibrated = folder / "uncalibrated.safetensors"
-    save_model(trainer.model, uncalibrated)
-    model = _calibrated(load_model(uncalibrated), train, val)
+    save_model(trainer.result(), uncalibrated)
+    model = _calibrated(load_model(uncalibrated), train, val, str(device))
     save_model(model, folder / WEIGHTS)
     uncalibrated.unlink()
     return model
 
 
-def _train(trainer: Trainer, steps: int, checkpoint: Path) -> None:
-    losses: deque[float] = deque(maxlen=50)
-    saved_at, done = time.monotonic(), trainer.steps_done
-    for _ in track(
-        range(done, steps), "training", steps, done, lambda: f"loss {fmean(losses):.3f}"
-    ):
-        losses.append(trainer.step())
-        if time.monotonic() - saved_at > CHECKPOINT_PERIOD_S or trainer.steps_done == steps:
-            trainer.save(checkpoint)
-            saved_at = time.monotonic()
+def _describe(train: Split, val: Split) -> None:
+    log.info(
+        "%d frames to train on and %d in val, at %dx%d. Classes: %s",
+        *(len(train), len(val), *train.size[::-1], ", ".join(train.classes)),
+    )
+    counts = train.pixel_counts().sum(0).tolist()
+    if absent := [name for name, count in zip(train.classes, counts, strict=True) if not count]:
+        log.warning("no training frame shows these, so they are not learnt: %s", ", ".join(absent))
 
 
-def _calibrated(model: Model, train: Split, val: Split) -> Model:
+def _calibrated(model: Model, train: Split, val: Split, device: str) -> Model:
     temperature = fit_temperature(Segmenter(model, device="cpu", backend="torch"), val)
     model = replace(model, temperature=temperature, name="this model")
     log.info("the temperature is %g", temperature)
-    count = len(train) + len(val)
-    if count < MIN_FRAMES:
-        log.warning(
-            "%d frames are too few for a default calibration: run `sd-seg calibrate`", count
-        )
+    pictures = [image.numpy() for image in (*train.images, *val.images)]
+    pictures = [rgb for rgb in pictures if contrast(rgb) >= 2 * SafetyOptions().min_contrast]
+    if not pictures:
+        log.warning("the frames have next to nothing in them, so the model has no calibration")
         return model
-    frames = track(chain(train.images.numpy(), val.images.numpy()), "calibrating", count)
+    views = math.ceil(MIN_FRAMES / len(pictures))
+    if views > 1:
+        log.warning(
+            "%d frames give only a rough calibration: run `sd-seg calibrate` on more footage",
+            len(pictures),
+        )
+    frames = (view for rgb in pictures for view in _views(rgb, views))
     result = fit_calibration(
-        Segmenter(model),
-        frames,
+        Segmenter(model, device=device),
+        track(frames, "calibrating", views * len(pictures)),
         DEFAULT_FALSE_ALARM_RATE,
-        guard_frames=0,  # labelled frames are picked far apart
+        guard_frames=views - 1,  # labelled frames are picked far apart; a frame's views are not
         uncertainty_margin=SEEN_FRAMES_MARGIN,
     )
-    log.info("%s", result)
-    return replace(model, calibration=result.calibration.as_dict())
+    calibration = replace(result.calibration, frames=len(pictures))
+    log.info("%s", replace(result, calibration=calibration))
+    return replace(model, calibration=calibration.as_dict())
+
+
+def _views(rgb: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """The frame, and then as a camera that has moved on a little would see it."""
+    yield rgb
+    size, random = np.array(rgb.shape[:2]), np.random.default_rng(0)
+    for _ in range(count - 1):
+        height, width = kept = (size * random.uniform(0.85, 1)).round().astype(int)
+        top, left = random.integers(size - kept + 1)
+        yield resize_frame(rgb[top : top + height, left : left + width], rgb.shape[:2])

@@ -10,7 +10,6 @@ from sd_seg_training.data import VOID
 
 # Neighbouring pixels say much the same, and on a CPU the loss over all of them costs a fifth
 # of a step. Lovász sorts its pixels, so it takes fewer still.
-CROSS_ENTROPY_PIXELS = 100_000
 LOVASZ_PIXELS = 16_000
 
 
@@ -24,20 +23,26 @@ def segmentation_loss(
     weights: Tensor | None,
     lovasz_weight: float,
     generator: torch.Generator,
+    sample: int,  # pixels; 0 is every one
 ) -> Tensor:
     if logits.shape[2:] != labels.shape[1:]:
         logits = functional.interpolate(logits.float(), labels.shape[1:], mode="bilinear")
-    pixels = torch.randint(labels.numel(), (CROSS_ENTROPY_PIXELS,), generator=generator)
-    pixels = pixels.to(labels.device)
-    pixels = pixels[labels.flatten()[pixels] != VOID]
-    if not len(pixels):
-        return 0 * logits.sum()
-    truth = labels.flatten()[pixels].long()
-    sampled = logits.permute(0, 2, 3, 1).flatten(0, 2).index_select(0, pixels).float()
-    loss = functional.cross_entropy(sampled, truth, weights)
+    logits, labels = logits.permute(0, 2, 3, 1).flatten(0, 2), labels.flatten()
+
+    def drawn(count: int) -> tuple[Tensor, Tensor]:
+        pixels = torch.randint(len(labels), (count,), generator=generator).to(labels.device)
+        pixels = pixels[labels[pixels] != VOID]
+        return logits.index_select(0, pixels).float(), labels[pixels].long()
+
+    chosen, truth = drawn(sample) if sample else (logits.float(), labels.long())
+    if (truth == VOID).all():
+        return 0 * logits.float().sum()
+    loss = functional.cross_entropy(chosen, truth, weights, ignore_index=VOID)
     if lovasz_weight:
-        probabilities = sampled[:LOVASZ_PIXELS].softmax(1)
-        loss = loss + lovasz_weight * lovasz(probabilities, truth[:LOVASZ_PIXELS])
+        chosen, truth = (chosen, truth) if sample else drawn(LOVASZ_PIXELS)
+        if len(truth):
+            probabilities = chosen[:LOVASZ_PIXELS].softmax(1)
+            loss = loss + lovasz_weight * lovasz(probabilities, truth[:LOVASZ_PIXELS])
     return loss
 
 

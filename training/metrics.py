@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from sd_seg_ros.inference.segmentation import Segmentation
 from sd_seg_training.data import VOID
+from sd_seg_training.pavpu import Pavpu
 
 CALIBRATION_BINS = 11  # as in the code behind the paper
 
@@ -40,16 +42,55 @@ class Reliability:
     """Top-label calibration, pooled over all pixels, in bins (0, 1/M], (1/M, 2/M] and so on."""
 
     def __init__(self, bins: int = CALIBRATION_BINS) -> None:
-        self.pixels, self._surplus = np.zeros(bins), np.zeros(bins)
+        self.pixels, self._confidence, self._correct = np.zeros((3, bins))
 
     def add(self, confidence: np.ndarray, correct: np.ndarray) -> None:
         bins = len(self.pixels)
         index = (np.ceil(confidence * bins).astype(np.intp) - 1).clip(0, bins - 1)
         self.pixels += np.bincount(index, minlength=bins)
-        self._surplus += np.bincount(index, confidence - correct, bins)
+        self._confidence += np.bincount(index, confidence, bins)
+        self._correct += np.bincount(index, correct, bins)
 
     def ece(self) -> float:
-        return float(_percent(np.abs(self._surplus).sum(), self.pixels.sum()))
+        return float(_percent(self._gaps().sum(), self.pixels.sum()))
+
+    def mce(self) -> float:
+        """The largest gap of any bin, however few pixels it has: the paper's equation."""
+        return float(np.fmax.reduce(_percent(self._gaps(), self.pixels)))
+
+    def weighted_mce(self) -> float:
+        """The largest of the gaps times their bins' shares: what the paper's tables call MCE."""
+        return float(_percent(self._gaps().max(), self.pixels.sum()))
+
+    def diagram(self) -> dict[str, list[float]]:
+        return {
+            "confidence": _percent(self._confidence, self.pixels).tolist(),
+            "accuracy": _percent(self._correct, self.pixels).tolist(),
+            "share": _percent(self.pixels, self.pixels.sum()).tolist(),
+        }
+
+    def _gaps(self) -> np.ndarray:
+        return np.abs(self._confidence - self._correct)
+
+
+class ProperScores:
+    """Negative log-likelihood in nats, and the Brier score summed over classes. No percentages."""
+
+    def __init__(self) -> None:
+        self._pixels, self._sums = 0, np.zeros(2)
+
+    def add(self, probabilities: np.ndarray, truth: np.ndarray) -> None:
+        """Takes (classes, H, W) and (H, W)."""
+        labelled = truth != VOID
+        of_truth = np.take_along_axis(probabilities, np.where(labelled, truth, 0)[None], 0)[0]
+        p = of_truth[labelled].astype(np.float64)
+        squares = np.einsum("chw,chw->hw", probabilities, probabilities)[labelled]
+        self._sums += -np.log(p.clip(1e-12)).sum(), (squares - 2 * p + 1).sum()
+        self._pixels += len(p)
+
+    def summary(self) -> dict[str, float]:
+        means = self._sums / (self._pixels or math.nan)
+        return dict(zip(("nll", "brier"), means.tolist(), strict=True))
 
 
 class ErrorDetection:
@@ -78,11 +119,15 @@ def auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
 
 
 class Scorecard:
-    """Every measure of a model on labelled frames. Void pixels count in none."""
+    """Every measure of a model on labelled frames. Void pixels count in none.
+
+    NLL and Brier are NaN unless the results hold their probabilities.
+    """
 
     def __init__(self, classes: list[str]) -> None:
         self._classes = classes
         self._confusion, self._reliability = Confusion(len(classes)), Reliability()
+        self._proper, self._pavpu = ProperScores(), Pavpu()
         self._detection = {"entropy": ErrorDetection(), "epistemic": ErrorDetection()}
 
     def add(self, result: Segmentation, truth: np.ndarray) -> None:
@@ -92,15 +137,23 @@ class Scorecard:
         self._reliability.add(result.confidence[labelled], correct)
         for name, detection in self._detection.items():
             detection.add(getattr(result, name)[labelled], ~correct)
+        self._pavpu.add(result.epistemic, result.labels == truth, labelled)
+        if result.probabilities is not None:
+            self._proper.add(result.probabilities, truth)
 
-    def summary(self) -> dict[str, object]:
+    def summary(self) -> dict[str, Any]:
         return {
             "miou": self._confusion.miou(),
             "global_accuracy": self._confusion.global_accuracy(),
             "class_accuracy": self._confusion.class_accuracy(),
             "ece": self._reliability.ece(),
+            "mce": self._reliability.mce(),
+            "weighted_mce": self._reliability.weighted_mce(),
+            **self._proper.summary(),
+            **self._pavpu.summary(),
             **{f"auroc_{name}": each.auroc() for name, each in self._detection.items()},
             "iou": dict(zip(self._classes, self._confusion.iou().tolist(), strict=True)),
+            "reliability": self._reliability.diagram(),
         }
 
 

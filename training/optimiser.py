@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from sd_seg_ros.network.graph import Network
+from sd_seg_training.recipe import Recipe
 
 MOMENTUM = 0.95
 ADAMW_STEP_RMS = 0.2  # what an AdamW step comes to, so that both can share a learning rate
@@ -46,10 +47,10 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return x
 
 
-def build_optimisers(
-    network: Network, classes: int, weight_decay: float
-) -> list[torch.optim.Optimizer]:
-    """The layers that read pixels or give logits are no hidden matrices: they go to AdamW."""
+def build_optimisers(network: Network, classes: int, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    if recipe.optimiser == "rmsprop":  # the paper's: torch's defaults, and decay on every weight
+        return [torch.optim.RMSprop(network.parameters(), weight_decay=recipe.weight_decay)]
+    # The layers that read pixels or give logits are no hidden matrices: they go to AdamW.
     dense = [
         layer.weight
         for layer in network.modules()
@@ -61,6 +62,6 @@ def build_optimisers(
     taken = set(dense)
     rest = [weight for weight in network.parameters() if weight not in taken]
     return [
-        Muon(dense, weight_decay),
+        Muon(dense, recipe.weight_decay),
         torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.01, foreach=True),
     ]

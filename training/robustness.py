@@ -34,7 +34,10 @@ def robustness(
     segmenter: Segmenter, split: Split, foreign: list[Path], every: int = 1
 ) -> dict[str, dict[str, float]]:
     """A row for each condition. Faults are tried on every `every`-th frame of the split."""
-    judge, images, labels = Judge(segmenter), split.images.numpy(), split.labels.numpy()
+    judge = Judge(segmenter)
+
+    def frame(index: int) -> tuple[np.ndarray, np.ndarray]:
+        return split.images[index].numpy(), split.labels[index].numpy()
 
     def trial(
         name: str, frames: Iterable[tuple[np.ndarray, np.ndarray | None]], count: int
@@ -50,14 +53,15 @@ def robustness(
                     outcome.let_through.add(predicted, truth)
         return outcome
 
-    trials = {"clean": trial("clean", zip(images, labels, strict=True), len(split))}
+    trials = {"clean": trial("clean", map(frame, range(len(split))), len(split))}
     if foreign:
         trials["foreign"] = trial("foreign", ((read_image(p), None) for p in foreign), len(foreign))
     chosen = range(0, len(split), every)
     for name, fault in FAULTS.items():
         for level, strength in STRENGTHS.items():
             frames = (
-                (fault(images[i], strength, np.random.default_rng(i)), labels[i]) for i in chosen
+                (fault(rgb, strength, np.random.default_rng(index)), truth)
+                for index, (rgb, truth) in zip(chosen, map(frame, chosen), strict=True)
             )
             trials[f"{name}, {level}"] = trial(f"{name}, {level}", frames, len(chosen))
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.torch
 import torch
+from torch import Tensor
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import write_atomically
@@ -18,17 +18,20 @@ from sd_seg_ros.network.presets import Architecture
 from sd_seg_ros.network.weights import Model, read_tensors
 from sd_seg_training.augment import Crops
 from sd_seg_training.data import Split
+from sd_seg_training.frames import Frames
 from sd_seg_training.layout import prepare_for_training
 from sd_seg_training.loss import class_weights, segmentation_loss
 from sd_seg_training.optimiser import build_optimisers
 from sd_seg_training.recipe import Recipe
+from sd_seg_training.team import ALONE, Team
+from sd_seg_training.transfer import take_over
 
 CHECKPOINT_VERSION = 1
 CHECKPOINT_KEY = "sd_seg_training"
 
 
 class Trainer:
-    """Trains a new network on a split. All that is random follows from `seed` and the step."""
+    """Trains a network on a split. All that is random follows from `seed` and the step."""
 
     def __init__(
         self,
@@ -37,86 +40,149 @@ class Trainer:
         recipe: Recipe,
         seed: int,
         device: torch.device,
+        init: Model | None = None,
+        team: Team = ALONE,
     ) -> None:
+        self.recipe = recipe = recipe.in_steps(len(split))
+        self.steps_per_epoch = recipe.steps_per_epoch(len(split))
+        self.device, self.team, self.steps_done, self._seed = device, team, 0, seed
+        self.best = {"step": 0, "miou": -1.0}  # on val, for a recipe with patience
+        self._best_weights: dict[str, Tensor] = {}
+        architecture = recipe.applied_to(architecture)
+        self.run = describe_run(architecture, split, recipe, seed, init)
+
         torch.manual_seed(seed)
         network = architecture.build(len(split.classes))
-        prepare_for_training(network, device)
         self.model = Model(architecture, network, split.classes, split.colours, split.size)
-        self.steps_done = 0
-        self._recipe, self._seed, self._device = recipe, seed, device
-        self._crops = Crops(split, recipe, seed)
+        if init is not None:
+            self.model = replace(self.model, mean=init.mean, std=init.std)
+            take_over(self.model, init)
+        prepare_for_training(network, device)
+        self._forward = team.synchronised(network)
+        sampler = Crops if recipe.samples == "crops" else Frames
+        self._batches = sampler(split.to(device), recipe, seed, team)
         self._class_weights = class_weights(split.pixel_counts().sum(0)).to(device)
-        self._optimisers = build_optimisers(network, len(split.classes), recipe.weight_decay)
-        self._bfloat16 = _has_bfloat16(device)
-        self._run = {
-            "family": architecture.family,
-            **asdict(architecture),
-            **asdict(recipe),
-            "seed": seed,
-            "data": zlib.crc32(split.images.numpy().data, zlib.crc32(split.labels.numpy().data)),
-        }
+        self._optimisers = build_optimisers(network, len(split.classes), recipe)
+        self._dtype = _precision(recipe.precision, device)
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype == torch.float16)
+
+    @property
+    def finished(self) -> bool:
+        patience = self.recipe.patience * self.steps_per_epoch
+        waited = self.steps_done - self.best["step"] >= patience > 0
+        return waited or self.steps_done >= self.recipe.steps
 
     def step(self) -> float:
         """Takes one step and returns its loss."""
-        recipe, step, network = self._recipe, self.steps_done, self.model.network
-        entropy = np.random.SeedSequence([self._seed, step, 1])
+        recipe, step, network = self.recipe, self.steps_done, self.model.network
+        entropy = np.random.SeedSequence([self._seed, step, 1, self.team.rank])
         generator = torch.Generator().manual_seed(int(entropy.generate_state(1)[0]))
-        images, labels = (tensor.to(self._device) for tensor in self._crops.batch(step))
+        images, labels = self._batches.batch(step)
         images = self.model.normalise(images).contiguous(memory_format=torch.channels_last)
 
         network.train().zero_grad()
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
-            logits = network(images, network.draw_masks(len(images), generator))
+        with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
+            logits = self._forward(images, network.draw_masks(len(images), generator))
         # Weights find the rare classes; ending without them restores honest probabilities.
         weights = self._class_weights if step < recipe.class_weights_until * recipe.steps else None
-        loss = segmentation_loss(logits, labels, weights, recipe.lovasz_weight, generator)
-        if not loss.isfinite():
+        loss = segmentation_loss(
+            logits, labels, weights, recipe.lovasz_weight, generator, recipe.loss_pixels
+        )
+        if not np.isfinite(mean_loss := self.team.sum(loss) / self.team.size):
             raise InputError(f"training diverged at step {step}: lower the recipe's learning_rate")
-        loss.backward()
+        self._scaler.scale(loss).backward()
         for optimiser in self._optimisers:
-            optimiser.param_groups[0]["lr"] = recipe.rate_at(step)
-            optimiser.step()
+            optimiser.param_groups[0]["lr"] = recipe.rate_at(step, self.steps_per_epoch)
+            self._scaler.step(optimiser)
+        self._scaler.update()
         self.steps_done += 1
-        return loss.item()
+        return mean_loss
+
+    def record(self, miou: float) -> None:
+        """Notes a score on val. With patience, the best weights so far are kept."""
+        if self.recipe.patience and miou > self.best["miou"]:
+            self.best = {"step": self.steps_done, "miou": miou}
+            self._best_weights = {k: v.clone() for k, v in self.model.network.state_dict().items()}
+
+    def result(self) -> Model:
+        """The last weights, or with patience the best. No step may follow."""
+        if self._best_weights:
+            self.model.network.load_state_dict(self._best_weights)
+        return self.model
 
     def save(self, path: Path) -> None:
         tensors = {f"network/{k}": v for k, v in self.model.network.state_dict().items()}
+        tensors |= {f"best/{k}": v for k, v in self._best_weights.items()}
         for number, optimiser in enumerate(self._optimisers):
             for index, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"optimiser{number}/{index}/{k}": v for k, v in state.items()}
         tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-        header = {"format_version": CHECKPOINT_VERSION, "step": self.steps_done, "run": self._run}
+        header = {
+            "format_version": CHECKPOINT_VERSION,
+            "step": self.steps_done,
+            "run": self.run,
+            "best": self.best,
+            "loss_scale": self._scaler.state_dict(),
+        }
         data = safetensors.torch.save(tensors, {CHECKPOINT_KEY: json.dumps(header)})
         write_atomically(path, data)
 
     def resume(self, path: Path) -> None:
-        """Goes on from a checkpoint of this same run. Only the number of steps may differ."""
+        """Goes on from a checkpoint of this same run. Only its length and precision may differ."""
         tensors, header = read_tensors(path, CHECKPOINT_KEY, CHECKPOINT_VERSION, "checkpoint")
-        run = json.loads(json.dumps(self._run))
-        for name, value in header["run"].items():
-            if name != "steps" and run.get(name) != value:
-                raise InputError(
-                    f"{path} is from a run with other settings ({name}: {value}, now "
-                    f"{run.get(name)}): repeat that run's command, or choose another folder"
-                )
-        if header["step"] > self._recipe.steps:
-            raise InputError(f"{path} is at step {header['step']}, past {self._recipe.steps}")
+        check_same_run(header["run"], self.run, path, but=("steps", "precision"))
+        if header["step"] > self.recipe.steps:
+            raise InputError(f"{path} is at step {header['step']}, past {self.recipe.steps}")
         self.model.network.load_state_dict(_under("network/", tensors))
         for number, optimiser in enumerate(self._optimisers):
             saved = optimiser.state_dict()
             for index in saved["param_groups"][0]["params"]:
-                saved["state"][index] = _under(f"optimiser{number}/{index}/", tensors)
+                if state := _under(f"optimiser{number}/{index}/", tensors):
+                    saved["state"][index] = state
             optimiser.load_state_dict(saved)
-        self.steps_done = header["step"]
+        if header.get("loss_scale"):
+            self._scaler.load_state_dict(header["loss_scale"])
+        self.steps_done, self.best = header["step"], header.get("best", self.best)
+        self._best_weights = _under("best/", tensors)
+
+
+def describe_run(
+    architecture: Architecture, split: Split, recipe: Recipe, seed: int, init: Model | None = None
+) -> dict[str, Any]:
+    """All that decides what a run learns."""
+    return {
+        **asdict(recipe),
+        "family": architecture.family,
+        **asdict(architecture),
+        "seed": seed,
+        "data": split.checksum(),
+        "class_count": len(split.classes),
+        "init": init.fingerprint if init else None,
+    }
+
+
+def check_same_run(
+    stored: dict[str, Any], now: dict[str, Any], path: Path, but: tuple[str, ...] = ()
+) -> None:
+    """A setting that the stored run does not list was at its default."""
+    for name, value in ({**asdict(Recipe()), "init": None} | stored).items():
+        if name not in but and now.get(name) != value:
+            raise InputError(
+                f"{path} is from a run with other settings ({name}: {value}, now "
+                f"{now.get(name)}): repeat that run's command, or choose another folder"
+            )
 
 
 def _under(prefix: str, tensors: dict[str, Any]) -> dict[str, Any]:
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 
 
-def _has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware has it. Emulated, it is slower than float32."""
+def _precision(name: str, device: torch.device) -> torch.dtype | None:
+    """What to autocast to. `auto` goes by the hardware: emulated, 16 bits are slower than 32."""
+    if name != "auto":
+        return None if name == "float32" else getattr(torch, name)
     if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= (8, 0)
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
-    return bool(native and native())
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+        return torch.bfloat16 if native else torch.float16
+    supported = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
+    return torch.bfloat16 if supported and supported() else None

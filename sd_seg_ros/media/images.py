@@ -27,10 +27,10 @@ def list_images(folder: Path) -> list[Path]:
     ]
     if not paths:
         raise InputError(f"{folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
-    return sorted(paths, key=lambda path: (_natural_order(path.name), path.name))
+    return sorted(paths, key=lambda path: (natural_order(path.name), path.name))
 
 
-def _natural_order(name: str) -> list[int | str]:
+def natural_order(name: str) -> list[int | str]:
     parts = re.split(r"(\d+)", name.lower())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 

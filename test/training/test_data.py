@@ -1,16 +1,16 @@
-import shutil
+from functools import partial
 
-import numpy as np
 import pytest
 import torch
-from PIL import Image
 
 from sd_seg_ros import InputError
-from sd_seg_ros.media.images import write_image
+from sd_seg_ros.network.presets import PRESETS
 from sd_seg_training.artefacts import demosaic
 from sd_seg_training.augment import Crops
-from sd_seg_training.data import VOID, load_split
+from sd_seg_training.data import VOID, Split, load_split
+from sd_seg_training.frames import Frames
 from sd_seg_training.recipe import Recipe, load_recipe
+from sd_seg_training.team import Team
 
 
 def test_crops_keep_labels_on_their_pixels_and_favour_rare_classes(toy_data):
@@ -29,29 +29,41 @@ def test_demosaicing_keeps_colours():
     assert (demosaic(image) == image).all()
 
 
-def test_a_palette_mask_is_read_by_its_indices(toy_data, tmp_path):
-    root = shutil.copytree(toy_data, tmp_path / "data")
-    mask = Image.open(root / "testannot/0.png").convert("P")
-    mask.putpalette(list(range(255, -1, -1)) * 3)
-    mask.save(root / "testannot/0.png")
-    assert (load_split(root, "test").labels == load_split(toy_data, "test").labels).all()
+def test_the_papers_batches_show_each_frame_once_an_epoch():
+    images = torch.full((7, 40, 60, 3), 128, dtype=torch.uint8)
+    labels = torch.arange(7, dtype=torch.uint8)[:, None, None].repeat(1, 40, 60)
+    split = Split(images, labels, tuple("abcdefg"), ((0, 0, 0),) * 7)
+    recipe = load_recipe("paper").updated({"batch_size": 3})
+    batches = [Frames(split, recipe, 0).batch(step) for step in range(6)]
+    shown = [int(frame[20, 30]) for _, batch in batches for frame in batch]
+    assert sorted(shown[:7]) == sorted(shown[7:]) == list(range(7)) and shown[:7] != shown[7:]
+
+    pictures, masks = (torch.cat(each) for each in zip(*batches, strict=True))
+    void = masks == VOID
+    assert 0 < void.float().mean((1, 2)).max() <= 1 - 1 / 1.3**2 and not void.all(0).any()
+    assert ((pictures[:, 0] < 51) == void).float().mean() > 0.98  # black where it is void
+    assert 102 <= pictures[:, 0, 20, 30].min() < pictures[:, 0, 20, 30].max() <= 154
+
+    shares = [Frames(split, recipe, 0, Team(rank, 2)).batch(1)[0] for rank in (0, 1)]
+    assert torch.equal(torch.cat(shares)[[0, 2, 1]], batches[1][0])
 
 
-@pytest.mark.parametrize(
-    ("mask", "cause"),
-    [
-        (None, "cannot read the mask"),
-        (np.zeros((8, 8), np.uint8), "is 80x64, but its mask is 8x8"),
-        (np.full((64, 80), 31, np.uint8), "has the id 31"),
-        (np.zeros((64, 80, 3), np.uint8), "is a colour image"),
-    ],
-)
-def test_the_file_at_fault_is_named(toy_data, tmp_path, mask, cause):
-    path = shutil.copytree(toy_data, tmp_path / "data") / "testannot/4.png"
-    path.unlink() if mask is None else write_image(path, mask)
-    with pytest.raises(InputError, match=cause) as refusal:
-        load_split(tmp_path / "data", "test")
-    assert "4.png" in str(refusal.value)
+def test_the_papers_rates_are_those_of_torchs_schedulers():
+    schedulers = {
+        "paper": partial(torch.optim.lr_scheduler.PolynomialLR, total_iters=200, power=0.9),
+        "paper-long": partial(torch.optim.lr_scheduler.ExponentialLR, gamma=0.995),
+    }
+    for name, scheduler in schedulers.items():
+        recipe = load_recipe(name).in_steps(369)
+        optimiser = torch.optim.SGD([torch.zeros(1)], lr=1e-3)
+        schedule = scheduler(optimiser)
+        for epoch in range(200):
+            rates = [recipe.rate_at(37 * epoch + step, 37) for step in (0, 36)]
+            assert rates == pytest.approx(schedule.get_last_lr() * 2)
+            optimiser.step(), schedule.step()
+    assert load_recipe("paper").in_steps(369).steps == 7400
+    lite = load_recipe("paper").applied_to(PRESETS["lite"])
+    assert (lite.dropout, lite.stochastic_depth) == (0.1, 0)
 
 
 def test_recipes(tmp_path):

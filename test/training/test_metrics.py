@@ -13,10 +13,12 @@ from torchmetrics.functional.classification import multiclass_calibration_error
 from sd_seg_ros import Segmentation, Segmenter
 from sd_seg_ros.media.street import draw_street
 from sd_seg_ros.network.presets import PRESETS
+from sd_seg_ros.tables import markdown_table
 from sd_seg_training.data import VOID, Split
-from sd_seg_training.loss import lovasz
-from sd_seg_training.metrics import Scorecard, auroc
+from sd_seg_training.loss import lovasz, segmentation_loss
+from sd_seg_training.metrics import Reliability, Scorecard, auroc
 from sd_seg_training.optimiser import orthogonalise
+from sd_seg_training.pavpu import Pavpu
 from sd_seg_training.temperature import fit_temperature
 from support.models import TINY, random_model
 
@@ -31,10 +33,10 @@ def test_the_streamed_scorecard_equals_the_libraries(seed):
     labels, confidence = probabilities.argmax(-1).astype(np.uint8), probabilities.max(-1)
     truth[:, :3] = VOID
     card = Scorecard(list("abcd"))
-    for *maps, frame_truth in zip(
-        labels, confidence, 1 - confidence, (1 - confidence) ** 4, truth, strict=True
+    for *maps, p, frame_truth in zip(
+        labels, confidence, 1 - confidence, (1 - confidence) ** 4, probabilities, truth, strict=True
     ):
-        card.add(Segmentation(*maps, 0.0, np.zeros(0)), frame_truth)
+        card.add(Segmentation(*maps, 0.0, np.zeros(0), p.transpose(2, 0, 1)), frame_truth)
 
     known = truth != VOID
     y, predicted = truth[known], labels[known]
@@ -46,11 +48,58 @@ def test_the_streamed_scorecard_equals_the_libraries(seed):
         "ece": multiclass_calibration_error(
             torch.tensor(probabilities[known]), torch.tensor(y), 4, 11
         ),
+        "mce": multiclass_calibration_error(
+            torch.tensor(probabilities[known]), torch.tensor(y), 4, 11, "max"
+        ),
         "auroc_entropy": detection,
         "auroc_epistemic": detection,
     }
     for name, value in expected.items():
         assert card.summary()[name] == pytest.approx(100 * float(value), abs=0.02), name
+    assert card.summary()["nll"] == pytest.approx(sklearn.log_loss(y, probabilities[known]))
+    assert card.summary()["brier"] == pytest.approx(
+        sklearn.brier_score_loss(y, probabilities[known])
+    )
+
+
+def test_the_two_kinds_of_mce():
+    reliability = Reliability()
+    # Nine pixels are 10 points too modest, and one is 60 points too sure.
+    reliability.add(np.array([0.9] * 9 + [0.6]), np.array([True] * 9 + [False]))
+    figures = reliability.ece(), reliability.mce(), reliability.weighted_mce()
+    assert figures == pytest.approx((9 + 6, 60, 9))
+
+
+def test_pavpu_of_four_patches():
+    def patches(*values):
+        return np.kron([values], np.ones((4, 4)))
+
+    # Thresholds run from 0 to 0.99. The first patch is certain at 99, the second at 49, the third
+    # at none. The fourth is void. Of the second, exactly half is right, which is not enough.
+    uncertainty, labelled = patches(0, 0.505, 1, 9), patches(1, 1, 1, 0) > 0
+    correct = patches(1, 0, 0, 1) > 0
+    correct[:2, 4:8] = True
+    pavpu = Pavpu()
+    pavpu.add(uncertainty, correct, labelled)
+    assert pavpu.summary() == pytest.approx(
+        {
+            "pavpu": (99 + 51 + 100) / 3,
+            "p_accurate_given_certain": 100 * (50 + 49 / 2) / 99,
+            "p_uncertain_given_inaccurate": (51 + 100) / 2,
+        }
+    )
+
+
+def test_the_papers_loss_is_plain_cross_entropy():
+    logits, labels = torch.randn(2, 3, 5, 7), torch.randint(3, (2, 5, 7))
+    labels[:, 0] = VOID
+    expected = torch.nn.functional.cross_entropy(logits, labels, ignore_index=VOID)
+    assert segmentation_loss(logits, labels.byte(), None, 0, None, 0) == pytest.approx(expected)
+
+
+def test_a_class_name_stays_text_in_a_report():
+    table = markdown_table([{"class": "<b>[a](b)|*c*\n_d_ e_f"}])
+    assert table.splitlines()[2] == r"| \<b\>\[a\](b)\|\*c\* \_d\_ e_f |"
 
 
 def test_auroc_counts_a_tie_as_half():

@@ -1,55 +1,32 @@
-"""`sd-seg-train`."""
+"""`sd-seg-train evaluate`."""
 
-import json
-import math
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 
 from sd_seg_ros.cli import common
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.files import refuse_to_overwrite, write_atomically
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.media.images import list_images
-from sd_seg_ros.tables import markdown_table
-from sd_seg_training.recipe import load_recipe
+from sd_seg_ros.media.images import list_images, read_image
+from sd_seg_training.cli import flags
+from sd_seg_training.report import as_json, as_markdown
 
-app = common.new_app("Train and evaluate the models that sd-seg runs.")
-
-DataFlag = Annotated[
-    Path, typer.Option(envvar="CAMVID_DIR", help="A folder with train/, trainannot/ and so on.")
-]
+OWN_SAMPLES, FOREIGN_SAMPLES = 4, 3
 
 
-@app.command()
-def fit(
-    data: DataFlag,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder.")],
-    model: Annotated[str, typer.Option(help="sprint, lite, medium, large or baseline.")] = "sprint",
-    recipe: Annotated[str, typer.Option(help="A shipped recipe's name, or a YAML file.")] = "fast",
-    steps: Annotated[int | None, typer.Option(help="Instead of the recipe's.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed of the run.")] = 0,
-    device: common.DeviceFlag = DEFAULTS.device,
-) -> None:
-    """Train on `train`, calibrate, and write model.safetensors. Run it again to resume."""
-    plan = load_recipe(recipe).updated({} if steps is None else {"steps": steps})
-
-    from sd_seg_ros.inference.devices import choose_device
-    from sd_seg_ros.network.presets import preset
-    from sd_seg_training import fit as fitting
-    from sd_seg_training.data import load_split
-
-    architecture, where = preset(model), choose_device(device)
-    train, val = load_split(data, "train"), load_split(data, "val")
-    fitting.fit(architecture, train, val, plan, output, seed, where)
-    print(f"Wrote {output / fitting.WEIGHTS}")
-
-
-@app.command()
 def evaluate(
-    data: DataFlag,
+    data: flags.Data,
     model: common.ModelFlag = DEFAULTS.model,
-    split: Annotated[str, typer.Option(help="train, val or test.")] = "test",
+    split: Annotated[
+        str | None, typer.Option(help="train, val or test. Default: test, if the set has one.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A folder for a report with plots.")
+    ] = None,
     passes: common.PassesFlag = DEFAULTS.passes,
     device: common.DeviceFlag = DEFAULTS.device,
     backend: common.BackendFlag = DEFAULTS.backend,
@@ -69,49 +46,63 @@ def evaluate(
         Path | None, typer.Option(help="A folder of foreign frames; implies --robustness.")
     ] = None,
     every: Annotated[int, typer.Option(min=1, help="Try the faults on every Nth frame.")] = 1,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    sweep_frames: Annotated[int, typer.Option(min=1, help="Frames in the report's sweep.")] = 16,
+    repeats: Annotated[int, typer.Option(min=1, help="Trials at each T of the sweep.")] = 3,
+    images: flags.Images = None,
+    masks: flags.Masks = None,
+    classes: flags.Classes = None,
+    splits: flags.Splits = None,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    overwrite: common.OverwriteFlag = False,
 ) -> None:
     """Accuracy and calibration on a labelled split, in percent."""
     strangers = list_images(foreign) if foreign else []
+    if output and not overwrite:
+        refuse_to_overwrite(output)
+    if output and find_spec("matplotlib") is None:
+        raise InputError("a report's plots need: pip install matplotlib")
 
     from sd_seg_ros.inference.segmenter import Segmenter
     from sd_seg_training import evaluate as measures
-    from sd_seg_training.data import load_split
+    from sd_seg_training.data import Dataset
     from sd_seg_training.robustness import robustness as robustness_report
 
-    segmenter = Segmenter(model, passes, device, backend, sampling, seed, calibration)
+    dataset = Dataset(data, images, masks, classes, splits)
+    split = split or ("test" if "test" in dataset.pairs else "val")
+    frames = dataset.stream(split)
+    segmenter = Segmenter(
+        model, passes, device, backend, sampling, seed, calibration, probabilities=True
+    )
     if temperature is not None:
         segmenter.model = replace(segmenter.model, temperature=temperature)
-    frames = load_split(data, split)
     report: dict[str, Any] = {
         "model": segmenter.model.name,
         "split": split,
-        "frames": len(frames),
         "passes": passes,
+        "sampling": sampling,
         "temperature": segmenter.model.temperature,
         **measures.evaluate(segmenter, frames),
+        **measures.costs(segmenter),
     }
     if cameras:
         report["miou_by_camera"] = measures.miou_by_camera(segmenter, frames)
     if robustness or foreign:
         report["robustness"] = robustness_report(segmenter, frames, strangers, every)
-    print(json.dumps(_without_nan(report)) if as_json else _as_tables(report))
+    if output:
+        from sd_seg_training import plots
 
-
-def _without_nan(value: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {name: _without_nan(each) for name, each in value.items()}
-    return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def _as_tables(report: dict[str, Any]) -> str:
-    tables = [[{name: value for name, value in report.items() if not isinstance(value, dict)}]]
-    tables += [[{"": key, **report[key]}] for key in ("iou", "miou_by_camera") if key in report]
-    if "robustness" in report:
-        tables.append([{"": name, **row} for name, row in report["robustness"].items()])
-    return "\n\n".join(map(markdown_table, tables))
-
-
-def main() -> NoReturn:
-    common.run_app(app)
+        chosen = measures.spread_over(frames, sweep_frames)
+        rows = measures.sweep(segmenter, frames, chosen, repeats)
+        report["sweep"] = {"frames": len(chosen), "repeats": repeats, "rows": rows}
+        write_atomically(output / "report.json", as_json(report, 1).encode())
+        write_atomically(output / "report.md", as_markdown(report, pictures=True).encode())
+        plots.plot_reliability(report["reliability"], output / "reliability.png")
+        plots.plot_sweep(rows, output / "sweep.png")
+        samples: list[plots.Sample] = [
+            (dataset.pairs[split][i].name, frames.images[i].numpy(), frames.labels[i].numpy())
+            for i in measures.spread_over(frames, OWN_SAMPLES)
+        ]
+        for path in strangers[:: max(1, len(strangers) // FOREIGN_SAMPLES)][:FOREIGN_SAMPLES]:
+            samples.append((f"foreign: {path.stem}", read_image(path), None))
+        plots.plot_samples(segmenter, samples, output / "samples.png")
+    print(as_json(report) if json else as_markdown(report))

@@ -1,0 +1,213 @@
+"""The sets that users bring, and their class files as editors and spreadsheets save them."""
+
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from sd_seg_ros import InputError
+from sd_seg_ros.media.images import write_image
+from sd_seg_training.data import VOID, Dataset, load_split
+from sd_seg_training.data.camvid import ORIGINAL
+from sd_seg_training.data.classes import Classes, Entry, read_class_file
+
+NAMES, COLOURS = ("lawn", "tall grass", "zone 2"), ((0, 200, 0), (90, 90, 0), (255, 255, 255))
+CVAT = (
+    "# label:color_rgb:parts:actions\nlawn:0,200,0::\ntall grass:90,90,0::\nzone 2:255,255,255::\n"
+)
+CSV = "name,r,g,b\nlawn,0,200,0\ntall grass,90, 90, 0\nzone 2,255,255,255\n"
+IDS = np.repeat([[0, 1, 2, 1]], 6, 0).repeat(2, 1).astype(np.uint8)
+PAINTED = np.array(COLOURS, np.uint8)[IDS]
+
+
+def palette(indices, colours):
+    image = Image.fromarray(indices).convert("P")
+    image.putpalette(np.ravel(colours).tolist())
+    return image
+
+
+def make_set(root, mask=PAINTED, classes=CVAT, images="images/{}.jpg", masks="masks/{}.png"):
+    for name in ("2", "10", "1"):
+        write_image(
+            root / images.format(name), np.full((*np.shape(mask)[:2], 3), int(name), np.uint8)
+        )
+        (path := root / masks.format(name)).parent.mkdir(parents=True, exist_ok=True)
+        (mask if isinstance(mask, Image.Image) else Image.fromarray(mask)).save(path)
+    if classes:
+        (root / "classes.txt").write_text(classes)
+    return root
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CVAT,
+        CSV,
+        "0 lawn 0 200 0\n1 tall grass 90 90 0\n2 zone 2 255 255 255",
+        "0 200 0\tlawn\n90 90 0\ttall grass\n255 255 255\tzone 2\n",
+        "\ufeff" + CVAT.replace("\n", " \r\n"),
+        CSV.replace("\n", "\r"),
+        CSV.replace(",", ";").replace("name;r;g;b", "Name;R;G;B"),
+        CSV.replace(",", "\t"),
+        CSV.partition("\n")[2],
+        "Our classes,,,\n,,,\n" + CSV.replace("\n", ",\n") + ",,,\n\n",
+        '"B","G","R","Class name","note"\n0.0,200.0,0.0,"lawn","a, b"\n'
+        "0,90,90,tall\xa0grass\n255,255,255,zone 2,",
+    ],
+)
+def test_a_class_file_reads_the_same_however_it_was_saved(tmp_path, text):
+    (tmp_path / "classes").write_bytes(text.encode())
+    assert read_class_file(tmp_path / "classes") == list(map(Entry, range(3), NAMES, COLOURS))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (CSV.encode("utf-16"), "save it as UTF-8"),
+        (CSV.replace("200", "300").encode(), "line 2: g must be a whole number up to 255"),
+        (CSV.replace("90, 90, 0", "90").encode(), "line 3: g must be"),
+        (CSV.replace("90, 90, 0", "0,200,0").encode(), r"line 3: line 2 has the colour \(0, 200"),
+        ((CVAT + "Lawn:1,2,3::").encode(), "line 5: line 2 has the name lawn"),
+        ((CVAT + "path").encode(), "line 5: it has name, and the lines before it name r g b"),
+        (b"lawn,0,200\npath,1,2", "line 1: cannot read"),
+    ],
+)
+def test_a_class_file_that_is_in_doubt_is_refused(tmp_path, data, cause):
+    (tmp_path / "classes").write_bytes(data)
+    with pytest.raises(InputError, match=cause):
+        read_class_file(tmp_path / "classes")
+
+
+@given(st.integers(2, 255))
+def test_classes_without_colours_get_distinct_ones(count):
+    colours = Classes.of([Entry(n, str(n), None) for n in range(count)], "").colours
+    assert len({*colours, (0, 0, 0)}) == count + 1
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        PAINTED,
+        np.dstack([PAINTED, np.full_like(IDS, 255)]),
+        IDS,
+        IDS.astype(np.uint16),
+        np.dstack([IDS] * 3),
+        palette(IDS, COLOURS),
+        palette(2 - IDS, COLOURS[::-1]),  # reordered by an editor
+        palette(IDS, [(0, 0, 0), (128, 0, 0), (0, 128, 0)]),  # some tool's own colours
+    ],
+)
+def test_every_kind_of_mask_gives_the_same_labels(tmp_path, mask):
+    split = load_split(make_set(tmp_path, mask), "train")
+    assert (split.classes, split.colours) == (NAMES, COLOURS)
+    assert (split.labels[0].numpy() == IDS).all()
+
+
+def test_white_is_a_class_in_a_black_and_white_mask_only_if_a_class_file_says_so(tmp_path):
+    mask = np.where(IDS == 1, 255, 0).astype(np.uint8)
+    with pytest.raises(InputError, match="255 as unlabelled and no class file, has 1 classes"):
+        load_split(make_set(tmp_path, mask, None), "train")
+    split = load_split(make_set(tmp_path, mask, "wall:0,0,0::\nfloor:255,255,255::"), "train")
+    assert (split.labels[0].numpy() == (IDS == 1)).all()
+
+
+def test_void_and_transparent_pixels_have_no_label(tmp_path):
+    mask = np.dstack([PAINTED, np.where(IDS == 2, 0, 255).astype(np.uint8)])
+    classes = "0 void 0 200 0\n1 dirt 90 90 0\n2 sand 255 255 255\n"
+    split = load_split(make_set(tmp_path, mask, classes), "val")
+    assert split.classes == ("dirt", "sand")
+    assert (split.labels[0].numpy() == np.where(IDS == 1, 0, VOID)).all()
+
+
+def test_ids_without_a_class_file_are_numbered(tmp_path):
+    split = load_split(make_set(tmp_path, 5 * IDS, None), "train")
+    assert split.classes == ("class 0", "class 5", "class 10")
+    assert (split.labels[0].numpy() == IDS).all()
+
+
+@pytest.mark.parametrize(
+    ("images", "masks"),
+    [
+        ("Images/{}.JPG", "Labels/{}.PNG"),
+        ("JPEGImages/a/{}.jpg", "SegmentationClass/a/{}.png"),
+        ("train/{}.png", "train_labels/{}_L.png"),
+        ("train/images/{}.png", "train/masks/{}_mask.png"),
+        ("images/training/{}.png", "annotations/training/{}.png"),
+    ],
+)
+def test_usual_layouts_are_found_and_the_last_stretch_is_set_aside(tmp_path, caplog, images, masks):
+    caplog.set_level("INFO")
+    make_set(tmp_path, images=images, masks=masks)
+    (tmp_path / "README.txt").write_text("Our garden")
+    (tmp_path / images.format("._1")).write_text("from a Mac")
+    dataset = Dataset(tmp_path)
+    stems = {split: [pair.image.stem for pair in pairs] for split, pairs in dataset.pairs.items()}
+    assert stems == {"train": ["1", "2"], "val": ["10"]} and "last 1 of 3 frames" in caplog.text
+    assert dataset.load("val").classes == NAMES
+
+
+def test_flags_name_what_is_not_found(tmp_path):
+    make_set(tmp_path, images="a/{}.png", masks="b/{}.png")
+    with pytest.raises(InputError, match="--images and --masks"):
+        Dataset(tmp_path)
+    (tmp_path / "labels.csv").write_text(CSV)
+    with pytest.raises(InputError, match="--classes"):
+        Dataset(tmp_path, tmp_path / "a", tmp_path / "b")
+    named = (tmp_path / "a", tmp_path / "b", tmp_path / "labels.csv")
+    assert len(Dataset(tmp_path, *(p.relative_to(tmp_path) for p in named)).load("train")) == 2
+
+
+@pytest.mark.parametrize(
+    ("mask", "cause"),
+    [
+        (None, r"10.jpg has no mask"),
+        (PAINTED[:3], r"10.jpg is 8x6, but its mask .*10.png is 8x3"),
+        (IDS * 7, r"10.png has the id 7 at x=2, y=0"),
+        (PAINTED + np.uint8([1, 0, 0]), r"10.png has the colour \(1, 200, 0\)"),
+        (b"\x89PNG", r"cannot read the mask .*10.png"),
+    ],
+)
+def test_the_file_at_fault_is_named(tmp_path, mask, cause):
+    (path := make_set(tmp_path) / "masks/10.png").unlink()
+    if mask is not None:
+        path.write_bytes(mask) if isinstance(mask, bytes) else write_image(path, mask)
+    with pytest.raises(InputError, match=cause):
+        load_split(tmp_path, "val")
+
+
+def test_kaggles_camvid_is_grouped_and_halved(tmp_path):
+    colours = {name: (7 * index, 9, 9) for index, name in enumerate(ORIGINAL)}
+    shown = ["wall", "lanemkgsdriv", "child", "void"]
+    mask = np.array([[colours[name] for name in shown]], np.uint8).repeat(720, 0).repeat(240, 1)
+    mask[0, 0] = 1, 2, 3
+    make_set(tmp_path, mask, None, "train/{}.png", "train_labels/{}_L.png")
+    rows = [f"{name.title()},{r}, {g}, {b}" for name, (r, g, b) in colours.items()]
+    (tmp_path / "class_dict.csv").write_text("\n".join(["name,r,g,b", *rows]))
+    split = load_split(tmp_path, "val")
+    assert len(rows) == 32 and len(split.classes) == 11 and split.images[0].shape == (360, 480, 3)
+    assert split.labels[0][9, 60::120].tolist() == [1, 3, 9, VOID]
+
+
+def test_lists_select_another_split(toy_data, tmp_path):
+    (tmp_path / "train.txt").write_bytes(
+        b'\xef\xbb\xbftest/3.png a/3_L.png\r\n\r\n"val\\1",\r\n70\r\n'
+    )
+    (tmp_path / "val.txt").write_text("71.png")
+    pairs = Dataset(toy_data, splits=tmp_path).pairs
+    chosen = [str(pair.image.relative_to(toy_data)) for pair in pairs["train"] + pairs["val"]]
+    assert chosen == ["val/1.png", "test/3.png", "train/70.png", "train/71.png"]
+    for line, cause in (("70", "in train.txt too"), ("3", "is it"), ("99", "no image '99'")):
+        (tmp_path / "val.txt").write_text(line)
+        with pytest.raises(InputError, match=f"val.txt, line 1: .*{cause}"):
+            Dataset(toy_data, splits=tmp_path)
+
+
+def test_camvids_ids_end_with_void(toy_data, tmp_path):
+    root = shutil.copytree(toy_data, tmp_path / "data")
+    assert set(load_split(root, "test").labels[0].unique().tolist()) == {0, 3, 9, VOID}
+    write_image(root / "testannot/4.png", np.full((64, 80), 12, np.uint8))
+    with pytest.raises(InputError, match=r"4.png has the id 12.*need a class file"):
+        load_split(root, "test")

@@ -1,0 +1,15 @@
+"""The flags that say where a set's files are."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Data = Annotated[Path, typer.Option(envvar="CAMVID_DIR", help="A folder of images and masks.")]
+Images = Annotated[Path | None, typer.Option(help="The images' folder, if it is not found.")]
+Masks = Annotated[Path | None, typer.Option(help="The masks' folder, if it is not found.")]
+Classes = Annotated[Path | None, typer.Option(help="The class file, if it is not found.")]
+Splits = Annotated[
+    Path | None, typer.Option(help="A folder whose train.txt, val.txt and test.txt name frames.")
+]
+Steps = Annotated[int | None, typer.Option(help="Instead of the recipe's length.")]

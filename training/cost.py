@@ -1,0 +1,23 @@
+"""What a network costs, whatever its weights."""
+
+from __future__ import annotations
+
+import copy
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from sd_seg_ros.network.graph import Network
+
+
+def parameters(network: Network) -> int:
+    return sum(weight.numel() for weight in network.parameters())
+
+
+@torch.no_grad()
+def gflops(network: Network, size: tuple[int, int]) -> float:
+    """Of the convolutions in one whole pass. As in the paper, a multiply and add count as one."""
+    network = copy.deepcopy(network).cpu().eval()
+    with FlopCounterMode(display=False) as counter:
+        network(torch.zeros(1, 3, *size))
+    return counter.get_total_flops() / 2e9

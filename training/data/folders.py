@@ -1,0 +1,163 @@
+"""Which files make up a set: its images, their masks and their splits."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.files import read_lines
+from sd_seg_ros.media.images import IMAGE_SUFFIXES, natural_order
+
+log = logging.getLogger(__name__)
+
+SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test",)}
+IMAGE_FOLDERS = (
+    "images",
+    "imgs",
+    "img",
+    "frames",
+    "rgb",
+    "JPEGImages",
+    "RUGD_frames-with-annotations",
+)
+MASK_FOLDERS = ("masks", "labels", "annotations", "gt", "SegmentationClass", "RUGD_annotations")
+MASK_ENDINGS = ("", "_L", "_mask", "_label", "_gt")
+NO_CLASS_FILES = re.compile(r"(readme|licen[cs]e|train|val|test|default|notes)", re.I)
+UNSPLIT = "all"
+
+
+class Pair(NamedTuple):
+    name: str  # the image's path in its folder, without the suffix
+    image: Path
+    mask: Path
+
+
+def find_folders(
+    root: Path, images: Path | None, masks: Path | None
+) -> dict[str, tuple[Path, Path]]:
+    """The folder of images and that of masks, for each split or else for `UNSPLIT`."""
+    if not root.is_dir():
+        raise InputError(f"{root} is no folder")
+    named = images or masks
+    images = locate(root, images) if images else _child(root, IMAGE_FOLDERS)
+    masks = locate(root, masks) if masks else _child(root, MASK_FOLDERS)
+    found = {}
+    for split, names in SPLITS.items():
+        candidates = [(_child(images, names), _child(masks, names))]
+        if not named and (own := _child(root, names)):
+            beside = [own.name + end for end in ("annot", "_labels", "_masks")]
+            candidates += [(_child(own, IMAGE_FOLDERS), _child(own, MASK_FOLDERS))]
+            candidates += [(own, _child(root, beside))]
+        if whole := [(a, b) for a, b in candidates if a and b]:
+            found[split] = whole[0]
+        elif split != "test" and (alone := [a for a, _ in candidates if a]):
+            raise InputError(f"found no folder of masks for {alone[0]}: name it with --masks")
+    if found:
+        return found
+    if images and masks:
+        return {UNSPLIT: (images, masks)}
+    raise InputError(
+        f"found no images with masks in {root}: call their folders images/ and masks/, or name "
+        "them with --images and --masks"
+    )
+
+
+def locate(root: Path, path: Path) -> Path:
+    """A path from a flag, which may be given from the set's folder or from the current one."""
+    for place in (root / path, path):
+        if place.exists():
+            return place
+    raise InputError(f"{path} does not exist, here or in {root}")
+
+
+def find_class_file(places: Iterable[Path]) -> Path | None:
+    files = sorted(
+        path
+        for place in set(places)
+        for path in place.iterdir()
+        if path.suffix.lower() in (".txt", ".csv", ".tsv")
+        and not path.name.startswith((".", "~"))
+        and not NO_CLASS_FILES.match(path.name)
+    )
+    files = [path for path in files if re.search("class|label|colo", path.name, re.I)] or files
+    if len(files) > 1:
+        listed = ", ".join(map(str, files[:5]))
+        raise InputError(f"choose the class file with --classes; it could be any of {listed}")
+    return files[0] if files else None
+
+
+def pair_up(images: Path, masks: Path) -> list[Pair]:
+    if images.resolve() == masks.resolve():
+        raise InputError(f"images and masks need a folder each, but both are in {images}")
+    frames, annotated = _pictures(images, masks), _pictures(masks, images)
+    pairs = []
+    for name, image in frames.items():
+        keys = [name + ending for ending in (*MASK_ENDINGS, image.suffix)]
+        if (key := next((key for key in keys if key in annotated), None)) is None:
+            raise InputError(f"{image} has no mask: there is no {masks / name}.png")
+        pairs.append(Pair(name, image, annotated.pop(key)))
+    if annotated:
+        log.warning("%d masks have no image, such as %s", len(annotated), min(annotated.values()))
+    return pairs
+
+
+def split_by_lists(pairs: list[Pair], folder: Path) -> dict[str, list[Pair]]:
+    """The splits that `train.txt`, `val.txt` and `test.txt` name. Other frames are left out."""
+    by_name: dict[str, list[Pair]] = {}
+    for pair in pairs:
+        for name in {pair.name, pair.image.stem, f"{pair.image.parent.name}/{pair.image.stem}"}:
+            by_name.setdefault(name, []).append(pair)
+    files = {p.stem.lower(): p for p in folder.glob("*") if p.suffix.lower() in (".txt", ".csv")}
+    lists = {split: files[n] for split, names in SPLITS.items() for n in names if n in files}
+    if not lists:
+        raise InputError(f"{folder} holds no train.txt, val.txt or test.txt")
+    homes: dict[Pair, str] = {}
+    for split, path in lists.items():
+        for number, line in read_lines(path):
+            where = f"{path}, line {number}"
+            pair = _listed(line, by_name, where)
+            if homes.setdefault(pair, split) != split:
+                raise InputError(f"{where}: {pair.name} is in {lists[homes[pair]].name} too")
+        if split not in homes.values():
+            raise InputError(f"{path} names no frame")
+    ordered = sorted(homes, key=lambda pair: natural_order(pair.name))
+    return {split: [pair for pair in ordered if homes[pair] == split] for split in lists}
+
+
+def _listed(line: str, by_name: dict[str, list[Pair]], where: str) -> Pair:
+    """A line is a name or a path, with or without a suffix, and may go on to name the mask."""
+    for cell in (line, re.split(r"[,;\t]", line)[0], line.split()[0]):
+        path = Path(cell.strip("\"' ").replace("\\", "/"))
+        parts = (path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path).parts
+        for start in range(len(parts)):
+            if matches := by_name.get("/".join(parts[start:])):
+                if len(matches) > 1:
+                    raise InputError(f"{where}: is it {matches[0].image} or {matches[1].image}?")
+                return matches[0]
+    raise InputError(f"{where}: the set has no image {line!r}")
+
+
+def _pictures(folder: Path, but: Path) -> dict[str, Path]:
+    """By name, at any depth, 2 before 10."""
+    found: dict[str, Path] = {}
+    for path in sorted(folder.rglob("*"), key=lambda path: natural_order(str(path))):
+        relative = path.relative_to(folder)
+        hidden = any(part.startswith((".", "__MACOSX")) for part in relative.parts)
+        nested = folder in but.parents and but in path.parents
+        if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file() and not (hidden or nested):
+            name = relative.with_suffix("").as_posix()
+            if found.setdefault(name, path) != path:
+                raise InputError(f"{found[name]} and {path} have the same name: remove one")
+    if not found:
+        raise InputError(f"{folder} holds no images")
+    return found
+
+
+def _child(folder: Path | None, names: Iterable[str]) -> Path | None:
+    """The first of these sub-folders that exists, in any case."""
+    present = {p.name.lower(): p for p in folder.iterdir() if p.is_dir()} if folder else {}
+    return next((present[name.lower()] for name in names if name.lower() in present), None)

@@ -1,0 +1,61 @@
+"""The paper's batches: whole frames, each once an epoch, flipped, jittered and zoomed."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchvision.transforms import InterpolationMode
+from torchvision.transforms.v2 import functional as transforms
+
+from sd_seg_training.data import VOID, Split
+from sd_seg_training.recipe import Recipe
+from sd_seg_training.team import ALONE, Team
+
+JITTER = (
+    (transforms.adjust_brightness, 0.8, 1.2),
+    (transforms.adjust_contrast, 0.8, 1.2),
+    (transforms.adjust_saturation, 0.8, 1.2),
+    (transforms.adjust_hue, -0.1, 0.1),
+)
+
+
+class Frames:
+    """A batch depends on the seed and the step alone, however many processes share it."""
+
+    def __init__(self, split: Split, recipe: Recipe, seed: int, team: Team = ALONE) -> None:
+        self._split, self._recipe, self._seed, self._team = split, recipe, seed, team
+        self._size = list(split.size)
+
+    def batch(self, step: int) -> tuple[Tensor, Tensor]:
+        """Images, uint8 (N, 3, H, W), and their labels, uint8 (N, H, W)."""
+        count, size = len(self._split), self._recipe.batch_size
+        epoch, number = divmod(step, self._recipe.steps_per_epoch(count))
+        order = np.random.default_rng([self._seed, epoch, 2]).permutation(count)
+        # An epoch's last batch is short, but no process may be left without a frame.
+        start = number * size
+        places = range(start, max(min(start + size, count), start + self._team.size))
+        samples = [
+            self._sample(order[place % count], np.random.default_rng([self._seed, epoch, 3, place]))
+            for place in places[self._team.rank :: self._team.size]
+        ]
+        images, labels = zip(*samples, strict=True)
+        return torch.stack(images), torch.stack(labels)
+
+    def _sample(self, index: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        image, labels = self._split.images[index].permute(2, 0, 1), self._split.labels[index][None]
+        if random.random() < 0.5:
+            image, labels = image.flip(-1), labels.flip(-1)
+        image = image.contiguous()
+        for choice in random.permutation(len(JITTER)):
+            adjust, low, high = JITTER[choice]
+            image = adjust(image, random.uniform(low, high))
+
+        # A window of this many times the frame's size. Outside the frame it is black, and void.
+        scale = random.uniform(self._recipe.min_scale, self._recipe.max_scale)
+        spare = (scale - 1) * np.array(labels.shape[:0:-1])
+        before = random.random(2) * spare
+        margins = [int(margin) for margin in (*before, *(spare - before))]
+        image = transforms.resize(transforms.pad(image, margins), self._size)
+        labels = transforms.pad(labels, margins, VOID)
+        return image, transforms.resize(labels, self._size, InterpolationMode.NEAREST_EXACT)[0]

@@ -1,0 +1,26 @@
+"""Starts a network from a trained model, whose classes may be others."""
+
+from __future__ import annotations
+
+import torch
+
+from sd_seg_ros.network.weights import Model
+
+
+@torch.no_grad()
+def take_over(model: Model, trained: Model) -> None:
+    """Copies all weights. Of the classifiers', those of classes that have the same name."""
+    known = {name.lower(): index for index, name in enumerate(trained.classes)}
+    shared = {new: known[k] for new, k in enumerate(map(str.lower, model.classes)) if k in known}
+    with torch.random.fork_rng(devices=[]):
+        # Whatever has an axis of classes changes its shape with their number.
+        wider = trained.architecture.build(len(trained.classes) + 1).state_dict()
+    targets = model.network.state_dict()
+    for name, source in trained.network.state_dict().items():
+        source, target = source.to(targets[name].device), targets[name]
+        axes = [axis for axis, size in enumerate(wider[name].shape) if size != source.shape[axis]]
+        if not axes:
+            target.copy_(source)
+            continue
+        for new, old in shared.items():
+            target.select(axes[0], new).copy_(source.select(axes[0], old))
