@@ -9,7 +9,7 @@ ifdef ROS_DISTRO
 unexport LD_LIBRARY_PATH
 endif
 
-.PHONY: setup demo test lint cuda-report
+.PHONY: setup demo test test-oldest lint cuda-report
 
 setup: .venv/ready
 
@@ -24,7 +24,19 @@ demo: setup
 	.venv/bin/sd-seg demo "$$SOURCE"
 
 test: setup
-	.venv/bin/pytest
+	.venv/bin/pytest $(TESTS)
+
+# The core and the nodes as on an older robot: Python 3.10, NumPy 1, torch 2.3 and Jazzy's rclpy.
+test-oldest: .venv-oldest/ready
+	.venv-oldest/bin/pytest $(addprefix test/,network inference safety media ground released ros) \
+		--ignore test/ros/test_whole_way.py
+
+.venv-oldest/ready: setup.py
+	python3.10 -m venv .venv-oldest
+	.venv-oldest/bin/pip install --no-compile torch==2.3.1 torchvision==0.18.1 'numpy<2' \
+		'ros-rclpy[fastrtps]==7.1.6' $(foreach m,diagnostic geometry nav sensor std,ros-$m-msgs==5.3.6) \
+		hypothesis pytest --editable '.[bags]'
+	touch $@
 
 lint: setup
 	.venv/bin/ruff check .

@@ -11,3 +11,12 @@
     safety:
       max_age_s: 0.5
       hold_s: 1.0
+
+# With costmap:=true. docs/planners.md has them all.
+/**/costmap:
+  ros__parameters:
+    camera_height_m: 0.0  # needed only if TF does not have the camera
+    camera_pitch_deg: 0.0
+    costs: ""  # such as "grass=10, sidewalk=100"
+    range_m: 10.0
+    resolution_m: 0.1

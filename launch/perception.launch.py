@@ -1,4 +1,4 @@
-"""Starts the perception node, and on request footage, the example planner and RViz."""
+"""Starts the perception node, and on request the costmap, footage, a planner and RViz."""
 
 from __future__ import annotations
 
@@ -10,24 +10,38 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.inference.options import SegmenterOptions
+from sd_seg_ros.media import street
+from sd_seg_ros.media.sources import STREET
 from sd_seg_ros.resources import shipped
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.transport import profile_environment
 
-SETTINGS = SegmenterOptions.definitions() | NodeOptions.definitions()
+SETTINGS = SegmenterOptions.definitions() | NodeOptions.definitions() | CostmapOptions.definitions()
 
 # These have no default here, so that one left alone does not override the parameter file.
 PARAMETERS = ("model", "passes", "device", "backend", "calibration", "compressed", "output_size")
+CAMERA_POSE = ("camera_height_m", "camera_pitch_deg")
+STREET_CAMERA = {
+    "source_fov": street.FOV_DEG,
+    "camera_height_m": street.EYE_HEIGHT,
+    "camera_pitch_deg": street.PITCH_DEG,
+}
 ARGUMENTS = {
     "image_topic": ("/camera/image_raw", "The camera's topic."),
     "namespace": ("seg", "Where the node and its topics live."),
     "params_file": ("", "A YAML file of parameters, like config/perception.yaml."),
     "use_sim_time": ("", "true: follow /clock."),
     "source": ("", "Play this footage in a loop, in place of a camera. `street` is drawn."),
+    "source_fov": ("", "The footage's field of view across, in degrees, for a camera_info."),
+    "costmap": ("false", "true: also publish costmap and obstacles."),
     "planner": ("false", "true: also start the example planner."),
     "rviz": ("false", "true: also start RViz."),
-    **{name: ("", f"{SETTINGS[name].help} (Unset: the parameter file's.)") for name in PARAMETERS},
+    **{
+        name: ("", f"{SETTINGS[name].help} (Unset: the parameter file's.)")
+        for name in PARAMETERS + CAMERA_POSE
+    },
 }
 
 
@@ -41,6 +55,8 @@ def generate_launch_description() -> LaunchDescription:
 
 def _nodes(context: LaunchContext) -> list[Node]:
     given = {name: context.launch_configurations[name] for name in ARGUMENTS}
+    if given["source"] == STREET:
+        given |= {name: given[name] or str(value) for name, value in STREET_CAMERA.items()}
 
     def switch(name: str) -> bool:
         return SETTINGS["compressed"].parse(name, given[name] or False)
@@ -49,13 +65,11 @@ def _nodes(context: LaunchContext) -> list[Node]:
     files = [os.path.expanduser(given["params_file"])] if given["params_file"] else []
     if files and not os.path.isfile(files[0]):  # launch_ros would only warn, and go on without
         raise FileNotFoundError(f"params_file {files[0]} does not exist")
-    overrides = {
-        name: ParameterValue(
-            SETTINGS[name].parse(name, given[name]), value_type=type(SETTINGS[name].default)
-        )
-        for name in PARAMETERS
-        if given[name]
-    }
+
+    def overrides(names: tuple[str, ...]) -> dict[str, ParameterValue]:
+        values = {name: SETTINGS[name].parse(name, given[name]) for name in names if given[name]}
+        return {name: ParameterValue(x, value_type=type(x)) for name, x in values.items()}
+
     namespace, image_topic = given["namespace"].strip("/"), given["image_topic"]
     common: dict[str, Any] = {
         "additional_env": profile_environment(os.environ),
@@ -68,20 +82,36 @@ def _nodes(context: LaunchContext) -> list[Node]:
             executable="perception_node",
             name="perception",
             namespace=given["namespace"] or "/",
-            parameters=[*files, overrides | clock],
+            parameters=[*files, overrides(PARAMETERS) | clock],
             remappings=[("image", image_topic)],
             respawn=True,  # the node exits when its engine hangs or is beyond recovery
             respawn_delay=1.0,
             **common,
         )
     ]
+    if switch("costmap"):
+        nodes.append(
+            Node(
+                package="sd_seg_ros",
+                executable="costmap_node",
+                name="costmap",
+                namespace=given["namespace"] or "/",
+                parameters=[*files, overrides(CAMERA_POSE) | clock],
+                remappings=[("image", image_topic)],
+                respawn=True,
+                respawn_delay=1.0,
+                **common,
+            )
+        )
     if given["source"]:
+        flags = ["--loop", *["--compressed"] * switch("compressed")]
+        flags += ["--fov", given["source_fov"]] if given["source_fov"] else []
         nodes.append(
             Node(
                 package="sd_seg_ros",
                 executable="player_node",
                 namespace=given["namespace"] or "/",  # so that a relative image_topic is the same
-                arguments=[given["source"], "--loop", *(["--compressed"] * switch("compressed"))],
+                arguments=[given["source"], *flags],
                 parameters=[clock],
                 remappings=[("image_raw", image_topic)],
                 **common,
@@ -102,6 +132,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
         )
     if switch("rviz"):
         views = [f"view/{name}" for name in ("overlay", "labels", "entropy", "uncertainty")]
+        views += ["costmap", "obstacles"]
         nodes.append(
             Node(
                 package="rviz2",

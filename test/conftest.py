@@ -24,6 +24,8 @@ def pytest_configure(config):
     scratch = tempfile.mkdtemp(prefix="sd_seg_test_")
     config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
     os.environ.update(private_network(), XDG_CACHE_HOME=scratch, ROS_LOG_DIR=scratch)
+    if domain := os.environ.get("SD_SEG_TEST_DOMAIN"):  # for test runs side by side
+        os.environ["ROS_DOMAIN_ID"] = domain
 
 
 @pytest.hookimpl(wrapper=True)

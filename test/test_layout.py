@@ -2,11 +2,13 @@
 
 import ast
 import re
+from dataclasses import asdict
 
 import pytest
 import yaml
 
 import sd_seg_ros
+from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.safety.options import SafetyOptions
@@ -18,6 +20,7 @@ FORBIDDEN = {
     "inference": ("sd_seg_ros.safety", *OUTER),
     "safety": OUTER,
     "media": OUTER,
+    "ground": OUTER,
     "benchmark": OUTER,
     "cli": ("sd_seg_training", "rclpy"),
     "ros": ("sd_seg_ros.cli", "sd_seg_training"),
@@ -35,16 +38,26 @@ def test_imports_run_one_way(package):
                 assert not module.startswith(FORBIDDEN[package]), path
 
 
+def documented(page):
+    rows = re.findall(r"^\| `([\w.]+)` \| `([^`]*)` \|", (ROOT / "docs" / page).read_text(), re.M)
+    return {name: yaml.safe_load(default) for name, default in rows}
+
+
 def test_the_manual_and_the_example_file_give_each_parameters_default():
-    manual = dict(
-        re.findall(r"^\| `([\w.]+)` \| `(.*?)` \|", (ROOT / "docs/interface.md").read_text(), re.M)
-    )
+    manual = documented("interface.md")
     for name, setting in PARAMETERS.items():
-        assert yaml.safe_load(manual[name]) == setting.default, name
+        assert manual[name] == setting.default, name
     example = yaml.safe_load((ROOT / "config/perception.yaml").read_text())
     values = example["/**/perception"]["ros__parameters"]
     values |= {f"safety.{name}": value for name, value in values.pop("safety").items()}
     assert values == {name: PARAMETERS[name].default for name in values}
+
+
+def test_the_manual_and_the_example_file_give_the_costmaps_defaults():
+    defaults = asdict(CostmapOptions())
+    assert defaults.items() <= documented("planners.md").items()
+    example = yaml.safe_load((ROOT / "config/perception.yaml").read_text())
+    assert example["/**/costmap"]["ros__parameters"].items() <= defaults.items()
 
 
 def test_there_is_one_version():

@@ -26,6 +26,12 @@ def describe_machine() -> dict[str, object]:
     }
 
 
+def cpu_seconds(process: int) -> float:
+    """What a process has used so far, on all cores."""
+    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def memory_mb(process: int | str, field: str) -> float:
     """`VmRSS`, what a process holds now, or `VmHWM`, the most that it ever held."""
     status = Path(f"/proc/{process}/status").read_text()

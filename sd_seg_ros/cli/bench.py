@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +14,6 @@ from sd_seg_ros.cli.nodes import ros_module
 from sd_seg_ros.errors import EngineError, InputError
 from sd_seg_ros.files import refuse_to_overwrite, write_atomically
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.limits import check_frame_size
 from sd_seg_ros.media.street import draw_street
 from sd_seg_ros.network.catalogue import shipped_models
 from sd_seg_ros.tables import markdown_table
@@ -35,6 +33,9 @@ def bench(
     ] = None,
     node: Annotated[
         bool, typer.Option("--node", help="Measure the node from outside, camera to planner.")
+    ] = False,
+    costmap: Annotated[
+        bool, typer.Option("--costmap", help="Like --node, without and then with the costmap.")
     ] = False,
     model: Annotated[
         list[str] | None,
@@ -59,7 +60,8 @@ def bench(
     overwrite: common.OverwriteFlag = False,
 ) -> None:
     """Time our engine against the paper's way and against plain exports, on this machine."""
-    sizes = [_parse_size(text) for text in size or (CAMERA_SIZES if node else ["480x360"])]
+    node = node or costmap
+    sizes = [common.parse_size(text) for text in size or (CAMERA_SIZES if node else ["480x360"])]
     counts = [DEFAULTS.updated({"passes": n}).passes for n in passes or []]
     if output and not overwrite:
         refuse_to_overwrite(output)
@@ -69,10 +71,11 @@ def bench(
             raise InputError("with one pass the node publishes no uncertainty for a planner")
         rows = [
             {"model": name, "passes": count}
-            | _measure_node(name, count, device, each, rate, seconds, warm_up_s=3)
+            | _measure_node(name, count, device, each, rate, seconds, 3, with_costmap)
             for name in model or [DEFAULTS.model]
             for count in counts or [DEFAULTS.passes]
             for each in sizes
+            for with_costmap in (False, True)[: 1 + costmap]
         ]
     else:
         if len(sizes) > 1:
@@ -103,7 +106,9 @@ def soak(
     rate: RateFlag = 30,
 ) -> None:
     """Run the node for long. Fails if its memory grows or its heartbeat falters."""
-    row = _measure_node(model, passes, device, _parse_size(size), rate, 60 * minutes, warm_up_s)
+    row = _measure_node(
+        model, passes, device, common.parse_size(size), rate, 60 * minutes, warm_up_s
+    )
     print(markdown_table([row]))
     if row["memory_growth_mb"] >= MAX_GROWTH_MB or row["longest_beat_gap_ms"] > MAX_BEAT_GAP_MS:
         raise EngineError(
@@ -120,17 +125,10 @@ def _measure_node(
     rate: float,
     seconds: float,
     warm_up_s: float,
+    costmap: bool = False,
 ) -> dict[str, Any]:
     parameters = {"model": model, "passes": passes, "device": device}
-    return ros_module("probe").measure_node(parameters, size, rate, seconds, warm_up_s)
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d+)[xX×](\d+)", text)):
-        raise InputError(f"--size must be WIDTHxHEIGHT, such as 640x480, got {text!r}")
-    height, width = int(match[2]), int(match[1])
-    check_frame_size(height, width)
-    return height, width
+    return ros_module("probe").measure_node(parameters, size, rate, seconds, warm_up_s, costmap)
 
 
 def _gpu(device: str) -> dict[str, object]:

@@ -5,7 +5,7 @@ import signal
 import sys
 from typing import NoReturn
 
-NODES = ("node", "planner", "play")
+NODES = ("node", "costmap", "planner", "play")
 
 
 def main(args: list[str] | None = None) -> NoReturn:
@@ -15,19 +15,30 @@ def main(args: list[str] | None = None) -> NoReturn:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: os._exit(0))
 
-    from sd_seg_ros.cli import bench, calibrate, demo, nodes, run
+    from sd_seg_ros.cli import bench, calibrate, demo, export, nodes, run
     from sd_seg_ros.cli.common import PASS_THROUGH, new_app, run_app
 
     app = new_app("Semantic segmentation that says when not to trust it.")
-    for command in (demo.demo, run.run, calibrate.calibrate, bench.bench, bench.soak):
+    for command in (
+        demo.demo,
+        run.run,
+        calibrate.calibrate,
+        export.export,
+        bench.bench,
+        bench.soak,
+    ):
         app.command()(command)
-    for node in (nodes.node, nodes.play, nodes.planner):
+    for node in (nodes.node, nodes.costmap, nodes.play, nodes.planner):
         app.command(context_settings=PASS_THROUGH)(node)
     run_app(app, args)
 
 
 def perception_node() -> NoReturn:
     main(["node", *sys.argv[1:]])
+
+
+def costmap_node() -> NoReturn:
+    main(["costmap", *sys.argv[1:]])
 
 
 def planner_node() -> NoReturn:

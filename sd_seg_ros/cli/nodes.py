@@ -1,4 +1,4 @@
-"""`sd-seg node`, `play` and `planner`."""
+"""`sd-seg node`, `costmap`, `planner` and `play`."""
 
 from importlib import import_module
 from typing import Annotated, Any
@@ -21,6 +21,11 @@ def node(context: typer.Context) -> None:
     ros_module("perception").run(args)
 
 
+def costmap(context: typer.Context) -> None:
+    """The costmap node: /seg/labels to /seg/costmap and /seg/obstacles. It takes --ros-args."""
+    ros_module("costmap").run(_ros_args(context))
+
+
 def planner(context: typer.Context) -> None:
     """The example planner: cmd_vel_in, scaled by /seg/*, to cmd_vel. It takes --ros-args."""
     ros_module("planner").run(_ros_args(context))
@@ -40,10 +45,14 @@ def play(
     best_effort: Annotated[
         bool, typer.Option("--best-effort", help="Publish best effort, not reliably.")
     ] = False,
+    fov: Annotated[
+        float | None,
+        typer.Option(min=1, max=170, help="Also publish camera_info, for so many degrees across."),
+    ] = None,
 ) -> None:
     """Publish SOURCE as a camera, on /camera/image_raw. It takes --ros-args."""
     footage, args = part(open_source(source, topic), frames), _ros_args(context)
-    ros_module("player").run(footage, args, rate, loop, wait, compressed, best_effort)
+    ros_module("player").run(footage, args, rate, loop, wait, compressed, best_effort, fov)
 
 
 def ros_module(name: str) -> Any:

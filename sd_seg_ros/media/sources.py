@@ -109,13 +109,13 @@ def _read(capture: cv2.VideoCapture) -> Iterator[np.ndarray]:
         capture.release()
 
 
-def part(source: Source, frames: str) -> Source:
+def part(source: Source, frames: str, every: int = 1) -> Source:
     """The frames `START:STOP` of a source, counted from 0. Either end may be left out."""
     match = re.fullmatch(r"(\d*):(\d*)", frames)
     if not match:
         raise InputError(f"--frames must be START:STOP, such as 0:300 or 300:, got {frames!r}")
     start, stop = int(match[1] or 0), int(match[2]) if match[2] else None
-    count = len(range(source.count)[start:stop]) if source.count else None
+    count = len(range(source.count)[start:stop:every]) if source.count else None
     if count == 0 or (stop is not None and stop <= start):
         raise InputError(f"--frames {frames} selects none of the source's frames")
-    return replace(source, frames=lambda: islice(source.frames(), start, stop), count=count)
+    return replace(source, frames=lambda: islice(source.frames(), start, stop, every), count=count)

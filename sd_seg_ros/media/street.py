@@ -11,6 +11,7 @@ import numpy as np
 
 SPEED = 7.0  # m/s
 EYE_HEIGHT = 1.4  # m
+FOV_DEG, PITCH_DEG = 58.1, -1.4  # of the camera that `_Canvas` amounts to, at 4:3
 NEAREST = 2.0  # m: what is nearer lies outside the picture
 LOT = 9.0  # m of street for each house
 KERBS, WALLS = (-2.6, 5.0), (-5.4, 7.8)  # m to the right of the camera

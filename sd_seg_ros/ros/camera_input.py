@@ -20,6 +20,11 @@ PATIENCE_S = 5.0
 SUFFIX = "/compressed"
 
 
+def info_topic(image_topic: str) -> str:
+    """A camera's `camera_info` lies beside its images."""
+    return image_topic.removesuffix(SUFFIX).rpartition("/")[0] + "/camera_info"
+
+
 class CameraInput:
     """A reliable subscriber hears nothing from a best-effort camera, and a best-effort one loses
     the large frames that a reliable camera would send again. So this one follows the camera.
@@ -30,7 +35,7 @@ class CameraInput:
         self._type = CompressedImage if compressed else Image
         self._base = node.resolve_topic_name("image").removesuffix(SUFFIX)
         self.topic = self._base + SUFFIX if compressed else node.resolve_topic_name("image")
-        self.info_topic = self._base.rpartition("/")[0] + "/camera_info"
+        self.info_topic = info_topic(self._base)
         self._quiet_since = time.monotonic()
         self._types: set[str] = set()
         self._advice = ""

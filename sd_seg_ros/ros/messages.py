@@ -8,11 +8,14 @@ from collections.abc import Mapping
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, Image, RegionOfInterest
 from std_msgs.msg import Header
 
 from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.safety.reasons import Reason, names
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _ENCODINGS = {("uint8", 2): "mono8", ("uint8", 3): "rgb8", ("float32", 2): "32FC1"}
 
@@ -27,6 +30,12 @@ def image_message(pixels: np.ndarray, header: Header) -> Image:
         step=pixels.nbytes // height,
         data=byte_array(pixels),
     )
+
+
+def image_pixels(message: Image) -> np.ndarray:
+    """One of our own single-channel maps, without a copy."""
+    dtype = np.float32 if message.encoding == "32FC1" else np.uint8
+    return np.frombuffer(message.data, dtype).reshape(message.height, message.width)
 
 
 def byte_array(values: np.ndarray) -> array.array[int]:

@@ -18,6 +18,7 @@ from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.inference.region import Region
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.ros.camera_input import CameraInput
+from sd_seg_ros.ros.classes import announce_classes
 from sd_seg_ros.ros.flag import Flag
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.outputs import Outputs
@@ -47,6 +48,7 @@ class PerceptionNode(Node):
 
         model_sized = settings[NodeOptions].output_size == "model"
         self._outputs = Outputs(self, segmenter.colours, model_sized)
+        announce_classes(self, segmenter.classes, segmenter.colours)
         self._flag = Flag(self._outputs, settings[SafetyOptions])
         self._pipeline = Pipeline(self, settings, segmenter, self._outputs, self._flag)
         self._camera = CameraInput(self, settings[NodeOptions].compressed, self._pipeline.submit)

@@ -10,11 +10,13 @@ import cv2
 import numpy as np
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from sd_seg_ros.errors import InputError
+from sd_seg_ros.ground.camera import Lens
 from sd_seg_ros.media.frames import Source
+from sd_seg_ros.ros.camera_input import info_topic
 from sd_seg_ros.ros.messages import byte_array, image_message
 from sd_seg_ros.ros.process import RosLog, Stop, ros_context
 
@@ -24,11 +26,16 @@ STILLS_RATE_HZ = 10.0
 
 
 class Camera(Node):
-    """Publishes /camera/image_raw, or JPEG on /camera/image_raw/compressed."""
+    """Publishes /camera/image_raw, or JPEG on /camera/image_raw/compressed.
 
-    def __init__(self, compressed: bool = False, best_effort: bool = False) -> None:
+    Given a field of view, it also publishes the `camera_info` of an ideal lens.
+    """
+
+    def __init__(
+        self, compressed: bool = False, best_effort: bool = False, fov_deg: float | None = None
+    ) -> None:
         super().__init__("player", namespace="camera")
-        self._compressed = compressed
+        self._compressed, self._fov_deg = compressed, fov_deg
         policy = ReliabilityPolicy.BEST_EFFORT if best_effort else ReliabilityPolicy.RELIABLE
         topic = self.resolve_topic_name("image_raw")
         if compressed:
@@ -36,9 +43,20 @@ class Camera(Node):
         self.publisher = self.create_publisher(
             CompressedImage if compressed else Image, topic, QoSProfile(depth=1, reliability=policy)
         )
+        if fov_deg:
+            self._info = self.create_publisher(CameraInfo, info_topic(topic), 1)
+
+    def describe(self, header: Header, size: tuple[int, int]) -> None:
+        if self._fov_deg:
+            matrix = np.reshape(Lens.ideal(size, self._fov_deg).matrix, (3, 3))
+            info = CameraInfo(header=header, height=size[0], width=size[1], d=[0.0] * 5)
+            info.distortion_model, info.r = "plumb_bob", np.eye(3).flatten()
+            info.k, info.p = matrix.flatten(), np.pad(matrix, ((0, 0), (0, 1))).flatten()
+            self._info.publish(info)
 
     def send(self, rgb: np.ndarray) -> None:
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id="camera")
+        self.describe(header, rgb.shape[:2])
         if not self._compressed:
             return self.publisher.publish(image_message(rgb, header))
         jpeg = byte_array(cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1])
@@ -76,10 +94,11 @@ def run(
     wait: bool,
     compressed: bool,
     best_effort: bool,
+    fov_deg: float | None = None,
 ) -> None:
     cv2.setNumThreads(1)  # leave the cores to the node
     with ros_context(args) as stop:
-        camera = Camera(compressed, best_effort)
+        camera = Camera(compressed, best_effort, fov_deg)
         RosLog.install(camera)
         log.info("publishing on %s", camera.publisher.topic_name)
         while wait and not stop.requested and not camera.publisher.get_subscription_count():

@@ -6,17 +6,19 @@ import os
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from itertools import cycle
 from typing import Any
 
 import cv2
 import numpy as np
+from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Header
 
-from sd_seg_ros.benchmark.machine import memory_mb
+from sd_seg_ros.benchmark.machine import cpu_seconds, memory_mb
 from sd_seg_ros.errors import EngineError
-from sd_seg_ros.media.street import draw_street
+from sd_seg_ros.media import street
 from sd_seg_ros.ros.messages import image_message, stamp_seconds
 from sd_seg_ros.ros.planner import Planner
 from sd_seg_ros.ros.player import Camera
@@ -25,6 +27,7 @@ from sd_seg_ros.ros.transport import private_network
 
 START_TIMEOUT_S = 300
 DISTINCT_FRAMES = 8
+POSE = {"camera_height_m": street.EYE_HEIGHT, "camera_pitch_deg": street.PITCH_DEG}
 
 
 class _Listener(Planner):
@@ -33,7 +36,13 @@ class _Listener(Planner):
     def __init__(self) -> None:
         super().__init__()
         self.latency_by_stamp: dict[float, float] = {}
+        self.grid_latency_by_stamp: dict[float, float] = {}
         self.beats: list[float] = []
+        self.create_subscription(OccupancyGrid, "seg/costmap", self._on_grid, 1)
+
+    def _on_grid(self, message: OccupancyGrid) -> None:
+        stamp = stamp_seconds(message.header)
+        self.grid_latency_by_stamp[stamp] = time.time() - stamp
 
     def on_uncertainty(self, message: Image) -> None:
         super().on_uncertainty(message)
@@ -52,7 +61,9 @@ class _Metronome(threading.Thread):
     def __init__(self, camera: Camera, size: tuple[int, int], rate_hz: float) -> None:
         super().__init__(daemon=True)
         self._camera, self._period_s = camera, 1 / rate_hz
-        pictures = (cv2.resize(draw_street(0.3 * n), size[::-1]) for n in range(DISTINCT_FRAMES))
+        pictures = (
+            cv2.resize(street.draw_street(0.3 * n), size[::-1]) for n in range(DISTINCT_FRAMES)
+        )
         self._messages = [image_message(rgb, Header(frame_id="camera")) for rgb in pictures]
         self.stamps: list[float] = []
         self.finished = threading.Event()
@@ -65,6 +76,7 @@ class _Metronome(threading.Thread):
                 return
             message.header.stamp = self._camera.get_clock().now().to_msg()
             self.stamps.append(stamp_seconds(message.header))
+            self._camera.describe(message.header, (message.height, message.width))
             self._camera.publisher.publish(message)
 
 
@@ -74,11 +86,19 @@ def measure_node(
     rate_hz: float,
     seconds: float,
     warm_up_s: float,
+    costmap: bool = False,
 ) -> dict[str, Any]:
-    """Rate, latency from the camera's stamp to the planner, drops, heartbeat and memory."""
+    """Rate, latency from the camera's stamp to the planner, drops, heartbeat and memory.
+
+    Processor time is for each frame that was answered.
+    """
     os.environ.update(private_network())
-    with ros_context() as stop, node_process(parameters) as node:
-        camera, listener = Camera(), _Listener()
+    with ros_context() as stop, ExitStack() as children:
+        node = children.enter_context(node_process(parameters))
+        processes = {"cpu_ms": node}
+        if costmap:
+            processes["costmap_cpu_ms"] = children.enter_context(node_process(POSE, "costmap"))
+        camera, listener = Camera(fov_deg=street.FOV_DEG if costmap else None), _Listener()
         metronome = _Metronome(camera, size, rate_hz)
         metronome.start()
 
@@ -100,9 +120,13 @@ def measure_node(
             listen(warm_up_s)
             first, memory = len(metronome.stamps), [memory_mb(node.pid, "VmRSS")]
             listener.beats = [time.monotonic()]
+            cpu_before = {name: cpu_seconds(each.pid) for name, each in processes.items()}
             while (left_s := listener.beats[0] + seconds - time.monotonic()) > 0:
                 listen(min(5.0, left_s))
                 memory.append(memory_mb(node.pid, "VmRSS"))
+            cpu = {
+                name: cpu_seconds(each.pid) - cpu_before[name] for name, each in processes.items()
+            }
             sent, beats = metronome.stamps[first:], [*listener.beats, time.monotonic()]
             listen(1.0)  # for the frames that are still on their way
         finally:
@@ -113,6 +137,11 @@ def measure_node(
 
     answered = [listener.latency_by_stamp[s] for s in sent if s in listener.latency_by_stamp]
     p50, p99 = 1000 * np.percentile(answered or [np.nan], [50, 99])
+    grids = [listener.grid_latency_by_stamp[s] for s in sent if s in listener.grid_latency_by_stamp]
+    of_costmap = {
+        "costmap_hz": len(grids) / seconds,
+        "costmap_p50_ms": 1000 * float(np.median(grids or [np.nan])),
+    }
     return {
         "size": f"{size[1]}x{size[0]}",
         "camera_hz": len(sent) / seconds,
@@ -121,6 +150,8 @@ def measure_node(
         "dropped": len(sent) - len(answered),
         "p50_ms": float(p50),
         "p99_ms": float(p99),
+        **{name: 1000 * used / max(1, len(answered)) for name, used in cpu.items()},
+        **(of_costmap if costmap else {}),
         "longest_beat_gap_ms": 1000 * float(np.diff(beats).max()),
         "memory_mb": memory[0],
         "memory_growth_mb": max(memory) - memory[0],

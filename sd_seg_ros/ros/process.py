@@ -82,14 +82,14 @@ def child(*arguments: str) -> Iterator[subprocess.Popen[bytes]]:
 
 
 def node_process(
-    parameters: Mapping[str, object],
+    parameters: Mapping[str, object], command: str = "node"
 ) -> AbstractContextManager[subprocess.Popen[bytes]]:
-    """The perception node as a `child`, listening to the player's topic."""
+    """The perception or costmap node as a `child`, listening to the player's topic."""
     arguments = ["--ros-args", "-r", "image:=/camera/image_raw"]
     for name, value in parameters.items():
         # ROS reads each value as YAML, of which JSON is the spelling that keeps text text.
         arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
-    return child("node", *arguments)
+    return child(command, *arguments)
 
 
 class RosLog(logging.Handler):

@@ -1,37 +1,21 @@
-"""Real bags, written by rosbags."""
+import tracemalloc
 
 import cv2
 import numpy as np
 import pytest
-from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_typestore
 
 from sd_seg_ros import InputError
 from sd_seg_ros.media.sources import open_source
+from sd_seg_ros.media.street import draw_street
+from sd_seg_ros.network.weights import save_model
+from support.bags import write_bag
+from support.commands import sd_seg
 from support.frames import encode
+from support.models import random_model
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 RAW = vars(encode(RGB, "bgr8", padding=4))
 PNG = {"format": "png", "data": cv2.imencode(".png", RGB[:, :, ::-1])[1].tobytes()}
-
-
-def write_bag(folder, storage, topics):
-    ros1 = storage == "ROS1"
-    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
-    path = folder / ("drive.bag" if ros1 else "drive")
-    stamp = store.types["builtin_interfaces/msg/Time"](0, 0)
-    header = store.types["std_msgs/msg/Header"](*([0] if ros1 else []), stamp, "camera")
-    serialise = store.serialize_ros1 if ros1 else store.serialize_cdr
-    options = {} if ros1 else {"version": 8, "storage_plugin": rosbag2.StoragePlugin[storage]}
-    with (rosbag1 if ros1 else rosbag2).Writer(path, **options) as writer:
-        for topic, frames in topics.items():
-            kind = "sensor_msgs/msg/" + ("CompressedImage" if "format" in frames[0] else "Image")
-            connection = writer.add_connection(topic, kind, typestore=store)
-            for index, fields in enumerate(frames):
-                data = np.frombuffer(fields["data"], np.uint8)
-                message = store.types[kind](header=header, **fields | {"data": data})
-                writer.write(connection, 10**18 + index * 10**8, serialise(message, kind))
-    return str(path)
 
 
 @pytest.mark.parametrize("fields", [RAW, PNG])
@@ -61,3 +45,19 @@ def test_a_bag_cut_short_says_so(tmp_path, storage):
     file.write_bytes(file.read_bytes()[:6000])
     with pytest.raises(InputError, match="cannot read the bag"):
         list(open_source(bag).frames())
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3", "ROS1"])
+def test_memory_stays_flat_on_a_bag_ten_times_as_long(capsys, tmp_path, storage):
+    save_model(random_model(), tmp_path / "tiny.safetensors")
+    flags = ("--model", tmp_path / "tiny.safetensors", "--passes", 1, "--backend", "torch")
+    frame, peaks = vars(encode(draw_street(0), "rgb8")), []  # half a megabyte
+
+    for count in (8, 8, 80):  # the first run imports
+        (folder := tmp_path / str(len(peaks))).mkdir()
+        bag = write_bag(folder, storage, {"/a": [frame] * count})
+        tracemalloc.start()
+        assert f"of {count} frames" in sd_seg(capsys, "run", bag, "-o", folder / "out", *flags).out
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < peaks[1] + 3e6

@@ -57,6 +57,12 @@ class Process:
                 list(map(str, command)), stdout=log, stderr=subprocess.STDOUT, **options
             )
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
     @property
     def log(self):
         return self._log.read_text()
@@ -80,7 +86,10 @@ class Process:
 class Rig:
     """Without `namespace`, it takes one that no other rig has."""
 
-    def __init__(self, parameters=None, namespace=None, command=(*SD_SEG, "node"), args=()):
+    def __init__(
+        self, parameters=None, namespace=None, command=(*SD_SEG, "node"), args=(), name="perception"
+    ):
+        self.name = name
         number = next(_numbers)
         self.namespace = namespace or f"/robot{number}/seg"
         self.camera_topic = f"/camera{number}/image_raw"
@@ -98,8 +107,8 @@ class Rig:
 
         words = ["--ros-args", "-r", f"image:={self.camera_topic}", *args]
         words += [] if namespace == "/seg" else ["-r", f"__ns:={self.namespace}"]
-        for name, value in {"device": "cpu", **(parameters or {})}.items():
-            words += ["-p", f"{name}:={value}"]
+        for key, value in {"device": "cpu", **(parameters or {})}.items():
+            words += ["-p", f"{key}:={value}"]
         self.process = Process(*command, *words)
 
     def __enter__(self):
@@ -119,7 +128,7 @@ class Rig:
             executor.spin_once(timeout_sec=0.05)
 
     def client(self, kind, service):
-        return self.node.create_client(kind, f"{self.namespace}/perception/{service}")
+        return self.node.create_client(kind, f"{self.namespace}/{self.name}/{service}")
 
     def listen(self, topic, kind=Image):
         if kind is Image:

@@ -1,0 +1,1 @@
+"""Labels and uncertainty, projected onto flat ground. It knows nothing of ROS."""

@@ -1,0 +1,55 @@
+"""The costmap node's parameters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.ground.costs import parse_costs
+from sd_seg_ros.settings import Settings, setting
+
+MAX_CELLS_AHEAD = 500
+
+
+@dataclass(frozen=True)
+class CostmapOptions(Settings):
+    range_m: float = setting(10.0, "How far from the camera the grid reaches.", 0.5, 100, live=True)
+    min_range_m: float = setting(
+        0.0, "Nearer ground is unknown: the robot hides it.", 0, 50, live=True
+    )
+    resolution_m: float = setting(0.1, "Side of a cell.", 0.01, 2, live=True)
+    costs: str = setting(
+        "", "Like `grass=10, sidewalk=100`; 100 is an obstacle, -1 unknown.", live=True
+    )
+    doubt_cost: int = setting(80, "Cost of free ground that is in doubt.", 1, 99, live=True)
+    full_uncertainty: float = setting(
+        0.05, "Uncertainty at which a cell is in full doubt.", 1e-6, 1, live=True
+    )
+    camera_height_m: float = setting(
+        0.0, "Over the ground, for want of TF. 0: not given.", 0, 100, live=True
+    )
+    camera_pitch_deg: float = setting(0.0, "Downwards, for want of TF.", -45, 90, live=True)
+    camera_forward_m: float = setting(
+        0.0, "Ahead of base_frame, for want of TF.", -50, 50, live=True
+    )
+    rectified: bool = setting(False, "The images are rectified: use P, not K and D.", live=True)
+    base_frame: str = setting("base_link", "The robot's frame, parallel to the ground.")
+    base_height_m: float = setting(
+        0.0, "How far base_frame is over the ground.", -10, 10, live=True
+    )
+    odom_frame: str = setting("odom", "The grid's frame, while TF has it.")
+    point_height_m: float = setting(
+        0.2, "Of the obstacles' points, over the ground.", 0, 10, live=True
+    )
+    max_rate_hz: float = setting(10.0, "Most grids a second.", 0.1, 1000, live=True)
+    timeout_s: float = setting(
+        0.5, "Without input for this long, all is unknown.", 0.05, 60, live=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        parse_costs(self.costs)
+        if self.min_range_m >= self.range_m:
+            raise InputError(f"min_range_m must be under range_m, got {self.min_range_m}")
+        if self.range_m > MAX_CELLS_AHEAD * self.resolution_m:
+            raise InputError(f"range_m may be {MAX_CELLS_AHEAD} times resolution_m at most")

@@ -1,0 +1,148 @@
+"""The real costmap node, fed with a scene of known size in place of the perception node."""
+
+import json
+import os
+import sys
+import time
+from importlib.machinery import ModuleSpec
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import TransformStamped
+from nav_msgs.msg import OccupancyGrid
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from std_msgs.msg import Bool, Header, String
+
+from sd_seg_ros.ground.camera import Lens, Pose
+from sd_seg_ros.ros.classes import announce_classes
+from sd_seg_ros.ros.messages import LATCHED, image_message
+from support.commands import ROOT, SD_SEG
+from support.rig import Rig, wait_for
+from support.scenes import NAMES, cost_at, distance_to_box, trace
+
+LENS = Lens((240, 320), (200, 0, 159.5, 0, 200, 119.5, 0, 0, 1), "plumb_bob", (-0.1, 0.01, 0, 0, 0))
+# The camera's frames are twice the size of the labels.
+INFO = CameraInfo(
+    height=480, width=640, distortion_model=LENS.model, d=list(map(float, LENS.distortion))
+)
+INFO.k = [400.0, 0.0, 319.5, 0.0, 400.0, 239.5, 0.0, 0.0, 1.0]
+
+
+def feed(rig, camera):
+    """Sends the returned messages, by topic, over and over."""
+    inputs = {
+        rig.camera_topic.replace("image_raw", "camera_info"): INFO,
+        "fault": Bool(data=False),
+        "unsafe": Bool(data=False),
+        "uncertainty": image_message(np.zeros(LENS.size, np.float32), Header()),
+        "labels": image_message(trace(LENS, camera), Header()),
+    }
+    publishers = {
+        topic: rig.node.create_publisher(type(message), os.path.join(rig.namespace, topic), 1)
+        for topic, message in inputs.items()
+    }
+
+    def send():
+        header = Header(stamp=rig.node.get_clock().now().to_msg(), frame_id="optical")
+        for topic, message in inputs.copy().items():
+            if isinstance(message, Image):
+                message.header = header
+            publishers[topic].publish(message)
+
+    classes = rig.node.create_publisher(String, f"{rig.namespace}/classes", LATCHED)
+    classes.publish(String(data=json.dumps([{"name": name} for name in NAMES])))
+    rig.node.create_timer(0.05, send)
+    rig.listen("costmap", OccupancyGrid)
+    rig.listen("obstacles", PointCloud2)
+    return inputs
+
+
+def road_costs(rig, cost):
+    return rig.next("costmap", lambda grid: cost_at(grid, 3, 0) == cost)
+
+
+def test_the_grid_follows_the_scene_the_flags_and_silence():
+    pose = {"camera_height_m": 1.2, "camera_pitch_deg": 15}
+    with Rig(pose, command=(*SD_SEG, "costmap"), name="costmap") as rig:
+        inputs = feed(rig, Pose.of_camera(1.2, 15))
+        grid = road_costs(rig, 0)
+        assert grid.header.frame_id == "base_link"
+        assert [cost_at(grid, 4, -2), cost_at(grid, 7, 1.7), cost_at(grid, -2, 0)] == [40, -1, -1]
+        assert 100 in (cost_at(grid, 3.95, 1), cost_at(grid, 4.05, 1))
+        cloud = rig.next("obstacles")
+        points = np.frombuffer(cloud.data, np.float32).reshape(cloud.width, 3)
+        assert np.median(distance_to_box(points[:, :2])) < 0.06
+        assert points[:, 2] == pytest.approx(0.2)
+
+        for flag, cost in (("unsafe", 80), ("fault", -1)):
+            inputs[flag].data = True
+            assert max(road_costs(rig, cost).data) == (100 if flag == "unsafe" else -1)
+            inputs[flag].data = False
+            road_costs(rig, 0)
+        for topic, cost in (("uncertainty", 80), ("labels", -1), ("unsafe", -1)):
+            message = inputs.pop(topic)
+            road_costs(rig, cost)
+            inputs[topic] = message
+            road_costs(rig, 0)
+
+        assert "did you mean 'road'" in rig.set("costs", "roads=5").reason
+        assert rig.set("costs", "road=5").successful
+        road_costs(rig, 5)
+        latched = []
+        rig.node.create_subscription(
+            OccupancyGrid, f"{rig.namespace}/costmap", latched.append, LATCHED
+        )
+        wait_for(lambda: latched, "a subscriber like Nav2's")
+        start = time.monotonic()
+        assert rig.process.interrupt() == 0
+        rig.next("costmap", lambda grid: max(grid.data) == -1, start)
+
+
+def test_with_tf_the_grid_is_in_the_odometry_frame(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "test/support/absent_packages"))
+    with Rig(command=(*SD_SEG, "costmap"), name="costmap") as rig:
+        feed(rig, Pose.of_camera(1.2, 0))
+        wait_for(lambda: "TF does not lead from base_link to 'optical'" in rig.process.log)
+        assert max(rig.next("costmap").data) == -1
+
+        def link(outer, inner, position, quaternion):
+            message = TransformStamped(header=Header(frame_id=outer), child_frame_id=inner)
+            p, q = message.transform.translation, message.transform.rotation
+            p.x, p.y, p.z, q.x, q.y, q.z, q.w = map(float, (*position, *quaternion))
+            return message
+
+        mount = link("base_link", "optical", (0, 0, 1.2), (-0.5, 0.5, -0.5, 0.5))
+        robot = link("odom", "base_link", (20, 30, 0), (0, 0, 0.5**0.5, 0.5**0.5))  # facing +y
+        links = rig.node.create_publisher(TransformStamped, f"{rig.namespace}/links", 10)
+
+        def send():
+            robot.header.stamp = rig.node.get_clock().now().to_msg()
+            links.publish(mount), links.publish(robot)
+
+        odometry = rig.node.create_timer(0.05, send)
+        grid = rig.next("costmap", lambda g: g.header.frame_id == "odom" and max(g.data) == 100)
+        assert [cost_at(grid, 20, 33), cost_at(grid, 22, 34), cost_at(grid, 23, 30)] == [0, 40, -1]
+        assert grid.info.origin.orientation.w == 1
+        odometry.cancel()  # a pose that has gone stale must not place the grid
+        rig.next("costmap", lambda g: g.header.frame_id == "base_link" and cost_at(g, 3, 0) == 0)
+
+
+def test_label_info_is_latched_where_vision_msgs_is_installed(monkeypatch):
+    def label_info(class_map, threshold):
+        return SimpleNamespace(header=Header(), class_map=class_map, threshold=threshold)
+
+    messages = SimpleNamespace(LabelInfo=label_info, VisionClass=dict)
+    package = SimpleNamespace(__spec__=ModuleSpec("vision_msgs", None), msg=messages)
+    monkeypatch.setitem(sys.modules, "vision_msgs", package)
+    monkeypatch.setitem(sys.modules, "vision_msgs.msg", messages)
+    node = Mock()
+    node.get_clock().now().to_msg.return_value = Header().stamp
+    announce_classes(node, ["a", "b"], [(1, 2, 3), (4, 5, 6)])
+    assert node.create_publisher.call_args.args == (label_info, "label_info", LATCHED)
+    info = node.create_publisher().publish.call_args.args[0]
+    assert info.class_map == [
+        {"class_id": 0, "class_name": "a"},
+        {"class_id": 1, "class_name": "b"},
+    ]
