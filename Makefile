@@ -17,7 +17,7 @@ setup: .venv/ready
 	@$(PYTHON) -c 'import sys; (3, 10) <= sys.version_info[:2] <= (3, 12) or \
 		sys.exit("this needs Python 3.10 to 3.12: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install torch==2.14.1 torchvision==0.29.1 --editable '.[ros,test,lint]'
+	.venv/bin/pip install --no-compile torch==2.14.1 torchvision==0.29.1 --editable '.[ros,test,lint]'
 	touch $@
 
 demo: setup
@@ -28,12 +28,12 @@ test: setup
 
 # The core and the nodes as on an older robot: Python 3.10, NumPy 1, torch 2.3 and Jazzy's rclpy.
 test-oldest: .venv-oldest/ready
-	.venv-oldest/bin/pytest $(addprefix test/,network inference safety media ground released ros) \
-		--ignore test/ros/test_whole_way.py
+	.venv-oldest/bin/pytest -m 'not newest_only' \
+		$(addprefix test/,network inference safety media ground released ros)
 
 .venv-oldest/ready: setup.py
 	python3.10 -m venv .venv-oldest
-	.venv-oldest/bin/pip install --no-compile torch==2.3.1 torchvision==0.18.1 'numpy<2' \
+	.venv-oldest/bin/pip install --use-pep517 --no-compile torch==2.3.1 torchvision==0.18.1 'numpy<2' \
 		'ros-rclpy[fastrtps]==7.1.6' $(foreach m,diagnostic geometry nav sensor std,ros-$m-msgs==5.3.6) \
 		hypothesis pytest --editable '.[bags]'
 	touch $@

@@ -25,5 +25,7 @@ def _cell(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
     if isinstance(value, float):
+        if 0 < abs(value) < 0.1:
+            return f"{value:.2g}"
         return f"{value:.2f}" if abs(value) < 10 else f"{value:.1f}"
     return plain(str(value))

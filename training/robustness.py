@@ -76,6 +76,7 @@ def robustness(
                 else auroc(clean.scores(name), each.scores(name))
                 for name in judge.thresholds
             },
+            **{f"p95_{name}": np.quantile(each.scores(name), 0.95) for name in judge.thresholds},
             "miou": each.all_frames.miou(),
             "miou_let_through": each.let_through.miou(),
         }

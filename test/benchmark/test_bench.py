@@ -33,10 +33,11 @@ def test_all_contenders_compute_the_same(capsys, tmp_path):
 
 
 def test_the_node_is_measured_from_outside():
-    flags = ["--node", "--json", "--size", "640x480", "--rate", "5", "--seconds", "2"]
+    flags = ["--costmap", "--json", "--size", "640x480", "--rate", "5", "--seconds", "2"]
     done = subprocess.run([*SD_SEG, "bench", *flags], capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
-    (row,) = json.loads(done.stdout)["rows"]
+    alone, row = json.loads(done.stdout)["rows"]
+    assert "costmap_hz" not in alone and row["costmap_hz"] > 0 and row["cpu_ms"] > 0
     assert 0 < row["p50_ms"] <= row["p99_ms"] and row["memory_mb"] > 100
     assert 2 * row["rate_hz"] + row["dropped"] == pytest.approx(2 * row["camera_hz"])
     assert row["camera_hz"] == pytest.approx(5, abs=1)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 
 @pytest.mark.parametrize("passes", [1, 10, 256])
-@pytest.mark.parametrize("name", ["lite", "sprint"])
+@pytest.mark.parametrize("name", ["lite", "medium", "sprint"])
 def test_the_captured_graph_agrees_with_the_reference_frame_after_frame(name, passes, caplog):
     ours = Segmenter(name, passes, "cuda")
     reference = ours.with_passes(passes, "reference")

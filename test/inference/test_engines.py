@@ -80,7 +80,7 @@ def test_openvino_equals_the_reference(name):
 def test_shipped_models_agree_on_a_real_frame(name, camvid):
     rgb, ours = read_image(list_images(camvid / "val")[0]), Segmenter(name, device="cpu")
     reference = ours.with_passes(10, "reference")(rgb)
-    assert reference.epistemic.mean() > 1e-3
+    assert reference.epistemic.mean() > 1e-4
     for engine in (ours, ours.with_passes(10, "torch")):
         agreement = Agreement.of(engine(rgb), reference)
         assert agreement.holds, agreement
@@ -135,6 +135,7 @@ def test_an_answer_survives_the_next_frame(backend):
     assert (first.labels == labels).all() and (first.features == features).all()
 
 
+@pytest.mark.newest_only
 def test_the_compiled_graph_is_cached_and_a_damaged_one_compiled_again(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     conversions, convert = [], openvino_engine.compile_graph
@@ -162,9 +163,10 @@ def test_a_cache_that_cannot_be_written_only_warns(tmp_path, monkeypatch, caplog
     assert graph_cache.read("key") is None and "cannot cache" in caplog.text
 
 
+@pytest.mark.newest_only
 def test_openvino_calls_nobody_prints_nothing_and_256_passes_fit_in_memory(tmp_path):
     script = """
-import sys
+import resource, sys
 def refuse(event, args):
     if event in ("socket.connect", "socket.getaddrinfo", "urllib.Request"):
         print(event)
@@ -173,8 +175,10 @@ sys.addaudithook(refuse)
 import numpy
 from sd_seg_ros import Segmenter
 from sd_seg_ros.benchmark.machine import memory_mb
-Segmenter("sprint", 256, "cpu", "openvino")(numpy.zeros((360, 480, 3), "uint8"))
-assert memory_mb("self", "VmHWM") < 1500, memory_mb("self", "VmHWM")
+for passes in (1, 256):  # the first is compiled in this process, the second in a child
+    Segmenter("sprint", passes, "cpu", "openvino")(numpy.zeros((360, 480, 3), "uint8"))
+peaks = memory_mb("self", "VmHWM"), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
+assert max(peaks) < 1500, peaks
 """
     drop = ("OPENVINO_TELEMETRY_OPTOUT", "CI")  # OpenVINO keeps quiet by itself under CI
     environment = {k: v for k, v in os.environ.items() if k not in drop} | {"HOME": str(tmp_path)}

@@ -48,6 +48,7 @@ def test_a_bag_cut_short_says_so(tmp_path, storage):
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3", "ROS1"])
+@pytest.mark.newest_only
 def test_memory_stays_flat_on_a_bag_ten_times_as_long(capsys, tmp_path, storage):
     save_model(random_model(), tmp_path / "tiny.safetensors")
     flags = ("--model", tmp_path / "tiny.safetensors", "--passes", 1, "--backend", "torch")

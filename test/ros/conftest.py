@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -15,6 +16,8 @@ def ros():
     first = rclpy.create_node("tests")  # the first node reads the profile
     for name in PROFILE_VARIABLES:
         os.environ.pop(name, None)
+    gc.collect()
+    gc.freeze()  # a full collection in this process would pass for silence from a node
     yield
     first.destroy_node()
     rclpy.try_shutdown()

@@ -178,6 +178,7 @@ def test_engine_trouble_is_a_fault_that_passes(rig, order, trouble, reason):
         ("nan", "cannot recover from EngineError"),
     ],
 )
+@pytest.mark.newest_only
 def test_the_node_exits_1_when_it_cannot_recover(site, calm_frames, tmp_path, trouble, last_words):
     with sabotaged_rig(site, tmp_path / "order", hang_timeout_s=2) as rig:
         rig.stream(calm_frames)
@@ -225,6 +226,7 @@ def test_a_stuck_or_dead_subscriber_holds_nobody_up(rig, blow):
         )
 
 
+@pytest.mark.newest_only
 def test_two_nodes_keep_to_their_own_cameras(rig, site, calm_frames):
     with Rig({"calibration": site, "safety.hold_s": 0}) as other:
         other.stream(calm_frames, rate_hz=5, frame_id="rear")
@@ -245,6 +247,7 @@ def test_two_nodes_keep_to_their_own_cameras(rig, site, calm_frames):
         (lambda data: data.replace(b'version\\": 1', b'version\\": 9'), "upgrade sd_seg_ros"),
     ],
 )
+@pytest.mark.newest_only
 def test_bad_weights_end_in_one_line(tmp_path, spoil, cause):
     path = tmp_path / "model.safetensors"
     if spoil:

@@ -126,6 +126,7 @@ def test_compressed_frames_small_outputs_and_their_camera_info(site, calm_frames
             assert cause in values["cause"]
 
 
+@pytest.mark.newest_only
 def test_a_camera_of_the_wrong_kind_gets_advice():
     with Rig() as rig:
         rig.connect_camera(kind=CompressedImage, suffix="/compressed")

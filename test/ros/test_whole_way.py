@@ -1,6 +1,7 @@
 """From a user's bag to a costmap, by the commands that the manual gives."""
 
 import numpy as np
+import pytest
 from nav_msgs.msg import OccupancyGrid
 
 from sd_seg_ros import Segmenter
@@ -15,6 +16,7 @@ from support.scenes import cost_at
 LANE, ROADSIDE = (0, 200, 0), (200, 0, 0)
 
 
+@pytest.mark.newest_only
 def test_bag_run_masks_fit_calibrate_node_costmap(capsys, tmp_path, street, sprint):
     bag = write_bag(tmp_path, "MCAP", {"/cam": [vars(encode(rgb, "bgr8")) for rgb in street]})
     data, site = tmp_path / "set", tmp_path / "site.yaml"

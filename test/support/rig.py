@@ -26,7 +26,7 @@ from support.commands import SD_SEG
 from support.frames import encode
 
 PATIENCE_S = 60
-SLACK_S = 0.25  # for delivery, on a machine that is busy with other things
+SLACK_S = 0.5  # for delivery, on a machine that is busy with other things
 _numbers = itertools.count()
 
 

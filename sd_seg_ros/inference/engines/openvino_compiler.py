@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import pickle
 import subprocess
 import sys
@@ -16,10 +17,13 @@ import torch
 from sd_seg_ros.errors import EngineError
 from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
+from sd_seg_ros.inference.masks import distinct_paths
 from sd_seg_ros.inference.segmentation import Size
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
+
+MAX_PATHS_HERE = 16
 
 
 def compile_graph(
@@ -29,13 +33,17 @@ def compile_graph(
 
     Converting holds Python's lock for up to seconds at a time. A caller off the main thread has
     other threads to think of, such as the node's heartbeat, so its graph is compiled elsewhere.
+    So is a graph of many passes: tracing it splinters a heap by gigabytes, unless malloc was told
+    from the start to map large blocks by themselves.
     """
-    if threading.current_thread() is threading.main_thread():
+    small = len(distinct_paths(masks)) <= MAX_PATHS_HERE
+    if small and threading.current_thread() is threading.main_thread():
         return _compile_here(model, masks, size, config, probabilities)
     done = subprocess.run(
         [sys.executable, "-m", __name__],
         input=pickle.dumps((model, masks, size, config, probabilities)),
         capture_output=True,
+        env={**os.environ, "MALLOC_MMAP_THRESHOLD_": str(2**17)},
         start_new_session=True,  # Ctrl-C is for the caller; this ends by itself
     )
     if done.returncode:
