@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The numbered lines of a user's list, without comments and rows of empty cells."""
+    """The numbered lines of a user's list, without comments, empty rows and Excel's `sep=`."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -34,7 +35,7 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is no UTF-8 text: save it as UTF-8") from error
     lines = enumerate((line.strip() for line in text.splitlines()), 1)
-    return [(n, line) for n, line in lines if line.strip(',;"\t ') and line.lstrip('"')[0] != "#"]
+    return [(n, line) for n, line in lines if not re.fullmatch(r'[,;"\s]*|"?#.*|sep=.?', line)]
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -50,6 +50,8 @@ def make_set(root, mask=PAINTED, classes=CVAT, images="images/{}.jpg", masks="ma
         "0 200 0\tlawn\n90 90 0\ttall grass\n255 255 255\tzone 2\n",
         "\ufeff" + CVAT.replace("\n", " \r\n"),
         CSV.replace("\n", "\r"),
+        "sep=;\n" + CVAT.replace(",", ";"),
+        '"lawn:0","200","0::"\n"tall grass:90","90","0::"\n"zone 2:255","255","255::"',
         CSV.replace(",", ";").replace("name;r;g;b", "Name;R;G;B"),
         CSV.replace(",", "\t"),
         CSV.partition("\n")[2],
@@ -72,6 +74,7 @@ def test_a_class_file_reads_the_same_however_it_was_saved(tmp_path, text):
         (CSV.replace("90, 90, 0", "0,200,0").encode(), r"line 3: line 2 has the colour \(0, 200"),
         ((CVAT + "Lawn:1,2,3::").encode(), "line 5: line 2 has the name lawn"),
         ((CVAT + "path").encode(), "line 5: it has name, and the lines before it name r g b"),
+        (b"lawn 1\npath 0", "If that is its id, put it first"),
         (b"lawn,0,200\npath,1,2", "line 1: cannot read"),
     ],
 )

@@ -29,7 +29,7 @@ UNHEADED = {
     "000a": ("r", "g", "b", "name"),
     "0a000": ("id", "name", "r", "g", "b"),
 }
-CVAT = re.compile(r'"?(.+?) *: *(\d+) *, *(\d+) *, *(\d+) *(:.*)?"?')
+CVAT = re.compile(r"(.+?) *: *(\d+) *[,;\t] *(\d+) *[,;\t] *(\d+) *(:.*)?")
 NUMBER = re.compile(r"\d+([.,]0+)?")
 
 
@@ -84,6 +84,8 @@ def read_class_file(path: Path) -> list[Entry]:
                     f"{path}, line {number}: line {seen[key]} has the {key[0]} {key[1]} too"
                 )
         entries.append(entry)
+    if first == ["name"] and all(re.search(r" \d+$", entry.name) for entry in entries):
+        raise InputError(f"{path}: every name ends in a number. If that is its id, put it first")
     return entries
 
 
@@ -110,12 +112,12 @@ def _delimiter(line: str) -> str:
 def _cells(line: str, delimiter: str, several: bool = True) -> list[str]:
     if delimiter == " " and not several:
         return [line.strip('"')]
-    (cells,) = csv.reader([line.replace("\0", "?")], delimiter=delimiter, skipinitialspace=True)
+    (cells,) = csv.reader([line.replace("\0", " ")], delimiter=delimiter, skipinitialspace=True)
     return [cell.strip() for cell in cells]
 
 
 def _unheaded(line: str, where: str) -> dict[str, str]:
-    if match := CVAT.fullmatch(line):
+    if match := CVAT.fullmatch(line.replace('"', "")):
         return dict(zip(("name", "r", "g", "b"), match.groups(), strict=False))
     delimiter = _delimiter(line)
     cells = [cell for cell in _cells(line, delimiter) if cell]
