@@ -1,4 +1,4 @@
-"""Keeps a training step in the channels-last layout, which saves a CPU a sixth of its time."""
+"""Keeps a training step on a CPU's fast kernels, most of which want channels-last tensors."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ def prepare_for_training(network: Network, device: torch.device) -> None:
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d) and layer.kernel_size == layer.stride == (1, 1):
             layer.forward = partial(_as_matrix_product, layer)  # type: ignore[method-assign]
+        elif getattr(layer, "groups", 1) > 1 and layer.stride != (1, 1):
+            layer.forward = partial(_at_full_precision, layer)
 
 
 def _keep_gradient_dense(layer: nn.Module, inputs: object, output: Tensor) -> None:
@@ -31,3 +33,9 @@ def _keep_gradient_dense(layer: nn.Module, inputs: object, output: Tensor) -> No
 def _as_matrix_product(layer: nn.Conv2d, x: Tensor) -> Tensor:
     y = nn.functional.linear(x.permute(0, 2, 3, 1), layer.weight.flatten(1), layer.bias)
     return y.permute(0, 3, 1, 2)
+
+
+def _at_full_precision(layer: nn.Module, x: Tensor) -> Tensor:
+    """Going up in size takes a depthwise layer, or its gradient, ten times as long in 16 bits."""
+    with torch.autocast("cpu", enabled=False):
+        return type(layer).forward(layer, x.to(next(layer.parameters()))).to(x)

@@ -37,7 +37,8 @@ def segmentation_loss(
     chosen, truth = drawn(sample) if sample else (logits.float(), labels.long())
     if (truth == VOID).all():
         return 0 * logits.float().sum()
-    loss = functional.cross_entropy(chosen, truth, weights, ignore_index=VOID)
+    by_class = chosen.T.contiguous()  # a CPU vectorises badly along a few classes
+    loss = functional.cross_entropy(by_class[None], truth[None], weights, ignore_index=VOID)
     if lovasz_weight:
         chosen, truth = (chosen, truth) if sample else drawn(LOVASZ_PIXELS)
         if len(truth):
