@@ -31,8 +31,14 @@ class Agreement:
     @property
     def holds(self) -> bool:
         """What every engine must reach. A NaN fails."""
+        return self.within(1)
+
+    def within(self, share: float) -> bool:
+        """Whether no error is over this share of what is allowed."""
         return (
-            self.same_labels >= 0.99 and self.entropy_error <= 0.005 and self.epistemic_error <= 0.1
+            self.same_labels >= 1 - 0.01 * share
+            and self.entropy_error <= 0.005 * share
+            and self.epistemic_error <= 0.1 * share
         )
 
     def __str__(self) -> str:

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 SHRINKAGE = 0.1  # a few hundred frames cannot pin down a covariance of this size
+# Engines round differently, and in bfloat16 that moves a feature by up to a hundredth of itself.
+# Footage that hardly changes must not make this look unfamiliar.
+LEAST_SCALE = 0.04  # of a feature's own size
+LEAST_THRESHOLD = 1.0
 AXES = 48  # along the others, the shrinkage is nearly all of the variance
 
 
@@ -24,7 +28,7 @@ class Familiarity:
         """From (frames, features)."""
         mean, spread = features.mean(0), features.std(0)
         # A channel that never stirred in this footage must not decide alone when it does.
-        scale = spread + 0.1 * np.median(spread) + 1e-6
+        scale = np.maximum(spread + 0.1 * np.median(spread) + 1e-6, LEAST_SCALE * abs(mean))
         _, singular, axes = np.linalg.svd((features - mean) / scale, full_matrices=False)
         variances = (1 - SHRINKAGE) * singular**2 / len(features) + SHRINKAGE
         return cls(*(a.astype(np.float32) for a in (mean, scale, axes[:AXES], variances[:AXES])))

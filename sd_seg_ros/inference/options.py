@@ -25,6 +25,11 @@ class SegmenterOptions(Settings):
     seed: int = setting(0, "Seed of the passes' masks.", 0, 2**31 - 1)
     calibration: str = setting("", "A file from `sd-seg calibrate`. Empty: the model's own.")
     threads: int = setting(0, "CPU threads of the openvino engine. 0: one for each core.", 0, 1024)
+    precision: str = setting(
+        "auto",
+        "auto runs the network in 16 bits where the hardware has them and the results agree.",
+        choices=("auto", "float32"),
+    )
 
 
 DEFAULTS = SegmenterOptions()

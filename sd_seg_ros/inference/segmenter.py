@@ -48,11 +48,14 @@ class Segmenter:
         calibration: str | os.PathLike[str] | None = None,
         threads: int = DEFAULTS.threads,
         probabilities: bool = False,
+        precision: str = DEFAULTS.precision,
     ) -> None:
         self._probabilities = probabilities
         name = model.name if isinstance(model, Model) else os.fspath(model)
         site = os.fspath(calibration or "")
-        options = SegmenterOptions(name, passes, device, backend, sampling, seed, site, threads)
+        options = SegmenterOptions(
+            name, passes, device, backend, sampling, seed, site, threads, precision
+        )
         self.device = choose_device(options.device, options.backend)
         self.backend = choose_backend(options.backend, self.device, options.sampling)
         self.model, self.source, self.calibration = _load(model, options, self.device)
@@ -123,7 +126,8 @@ class Segmenter:
             masks = self.model.network.draw_masks(self.passes, self._generator)
             return build(masks, size, self.device, reused=False)
         if size not in self._engines:
-            self._engines[size] = build(self.masks, size, self.device, self.options.threads)
+            threads, half = self.options.threads, self.options.precision == "auto"
+            self._engines[size] = build(self.masks, size, self.device, threads, half=half)
         self._engines[size] = self._engines.pop(size)  # to the end of the queue
         if len(self._engines) > KEPT_ENGINES:
             del self._engines[next(iter(self._engines))]  # the one unused for longest

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sd_seg_ros.inference.calibration import Calibration, Thresholds
-from sd_seg_ros.inference.novelty import Familiarity
+from sd_seg_ros.inference.novelty import LEAST_THRESHOLD, Familiarity
 from sd_seg_ros.inference.region import Region
 from sd_seg_ros.inference.segmentation import resize_frame
 from sd_seg_ros.inference.segmenter import Segmenter
@@ -82,7 +82,7 @@ def fit_calibration(
         )
     folds = stretches(count, guard_frames)
     distances = held_out_novelty(features, folds)
-    novelty = max(_allowing(distances, NOVELTY_SHARE * rate), 1e-6)
+    novelty = max(_allowing(distances, NOVELTY_SHARE * rate), LEAST_THRESHOLD)
     (error, by_error), (epistemic, by_epistemic) = (
         held_out_threshold(score, folds, (1 - NOVELTY_SHARE) / 2 * rate) for score in uncertainty.T
     )

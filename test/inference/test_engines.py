@@ -1,5 +1,6 @@
 """Every engine computes what `reference` does, and does no more work than it must."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from sd_seg_ros import Segmenter
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines import graph_cache, openvino_engine
+from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
 from sd_seg_ros.inference.engines.torch_engine import TorchEngine
 from sd_seg_ros.inference.tree import PassTree
@@ -68,7 +70,7 @@ def test_the_tree_equals_the_reference_for_any_masks_and_chunks(
 @pytest.mark.parametrize("name", ["both", "dropout", "added skips", "sprint"])
 def test_openvino_equals_the_reference(name):
     ours, reference = (
-        Segmenter(MODELS[name], 6, "cpu", each, probabilities=True)(FRAME)
+        Segmenter(MODELS[name], 6, "cpu", each, probabilities=True, precision="float32")(FRAME)
         for each in ("openvino", "reference")
     )
     assert_same(ours, reference)
@@ -120,6 +122,20 @@ def test_half_precision_that_overflows_gives_way_to_float32(caplog):
     assert engine(FRAME).entropy.isfinite().all()
 
 
+def test_bfloat16_is_used_where_the_cpu_has_it_unless_it_disagrees(sprint):
+    size, frame = (96, 128), draw_street(1, (96, 128))
+    has_it = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    # Adding the same to every logit changes no probability, but leaves 16 bits no digits.
+    shifted = replace(sprint.model, network=copy.deepcopy(sprint.model.network))
+    shifted.network.layers["pass_logits"][1].bias.data += 200
+    for model, half in ((sprint.model, has_it), (shifted, False)):
+        engine = openvino_engine.OpenVinoEngine(model, {}, size, half=True)
+        answer = engine(frame)
+        assert engine.half == half
+        assert Agreement.of(answer, ReferenceEngine(model, {}, CPU)(frame)).holds
+        assert (answer.confidence != answer.confidence.bfloat16()).float().mean() > 0.5
+
+
 def test_a_capture_that_fails_is_said_and_done_without(caplog):
     engine = TorchEngine(MODELS["sprint"], {}, SIZE, CPU, capture=True)
     assert not engine.captured and "cannot capture a CUDA graph" in caplog.text
@@ -144,7 +160,7 @@ def test_the_compiled_graph_is_cached_and_a_damaged_one_compiled_again(tmp_path,
     )
 
     def segment(seed=0):
-        return Segmenter(MODELS["added skips"], 3, "cpu", "openvino", seed=seed)(FRAME)
+        return Segmenter(MODELS["added skips"], 3, "cpu", seed=seed, precision="float32")(FRAME)
 
     expected = segment()
     assert_same(segment(), expected)

@@ -18,9 +18,8 @@ FRAME = read_image(HERE / "frame.png")
 
 
 def test_version_1_weights_and_calibration_give_the_scores_that_they_gave():
-    segmenter = Segmenter(
-        HERE / "weights-1.safetensors", 4, "cpu", calibration=HERE / "site-1.yaml"
-    )
+    weights, site = HERE / "weights-1.safetensors", HERE / "site-1.yaml"
+    segmenter = Segmenter(weights, 4, "cpu", calibration=site, precision="float32")
     judge = Judge(segmenter)
     scores = judge(FRAME, segmenter(FRAME)).scores
     relative = [scores[name] / limit for name, limit in judge.thresholds.items()]

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.inference.novelty import Familiarity
+from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.media.faults import FAULTS
 from sd_seg_ros.media.street import draw_street
 from sd_seg_ros.safety.fitting import (
     STRETCHES,
@@ -51,6 +54,17 @@ def test_too_few_usable_frames_are_refused_and_a_bold_rate_is_warned_of(caplog):
         fit_calibration(segmenter, [*frames[1:], 0 * frames[0]], 0.05)
     assert fit_calibration(segmenter, frames, 0.01).calibration.frames == 100
     assert "too few to support a false alarm rate of 0.01: record 500" in caplog.text
+
+
+def test_a_still_camera_stays_familiar_in_16_bits_and_still_notices_fog(sprint):
+    random, scene = np.random.default_rng(0), draw_street(1.0)
+    frames = [(scene + random.integers(-2, 3, (360, 1, 3))).clip(0, 255) for _ in range(100)]
+    exact = Segmenter("sprint", 1, "cpu", "torch")
+    fitted = fit_calibration(exact, (rgb.astype(np.uint8) for rgb in frames), 0.05).calibration
+    rounded = PassTree(exact.model, {}, 1, torch.bfloat16)(torch.from_numpy(scene))[4].numpy()
+    foggy = sprint(FAULTS["fog"](scene, 0.3, random)).features
+    distance, threshold = fitted.familiarity.distance, fitted.thresholds.novelty
+    assert distance(rounded) < threshold < distance(foggy)
 
 
 @pytest.mark.parametrize("passes", [2, 4, 7, 20])

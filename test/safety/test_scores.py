@@ -60,4 +60,4 @@ def test_a_site_calibration_catches_each_strong_fault(site, calm_frames, fault):
 @pytest.mark.parametrize(("backend", "passes"), [("torch", 1), ("torch", 7), ("reference", 2)])
 def test_novelty_is_the_same_in_every_engine_and_for_any_passes(sprint, street, backend, passes):
     other = sprint.with_passes(passes, backend)
-    assert other(street[0]).novelty == pytest.approx(sprint(street[0]).novelty, rel=1e-3)
+    assert other(street[0]).novelty == pytest.approx(sprint(street[0]).novelty, rel=0.02)

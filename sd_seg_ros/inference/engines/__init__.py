@@ -27,13 +27,17 @@ def build_engine(
     threads: int = 0,
     reused: bool = True,
     probabilities: bool = False,
+    half: bool = False,
 ) -> Engine:
-    """An engine that is not `reused` serves one frame, so tuning it would not pay."""
+    """An engine that is not `reused` serves one frame, so tuning it would not pay.
+
+    With `half`, the network runs in 16 bits if the hardware has them and the results agree.
+    """
     if backend == "reference":
         return ReferenceEngine(model, masks, device, probabilities)
     if backend == "torch":
         tuned = reused and device.type == "cuda"
-        return TorchEngine(model, masks, size, device, tuned, tuned, probabilities)
+        return TorchEngine(model, masks, size, device, tuned and half, tuned, probabilities)
     from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine  # may be absent
 
-    return OpenVinoEngine(model, masks, size, threads, probabilities)
+    return OpenVinoEngine(model, masks, size, threads, probabilities, half)

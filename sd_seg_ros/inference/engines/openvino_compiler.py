@@ -15,21 +15,25 @@ from typing import Any
 import torch
 
 from sd_seg_ros.errors import EngineError
+from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
 from sd_seg_ros.inference.masks import distinct_paths
 from sd_seg_ros.inference.segmentation import Size
 from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.inference.uncertainty import Statistics
+from sd_seg_ros.media.street import draw_street
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
 
 MAX_PATHS_HERE = 16
+PROBE_SHARE = 0.5  # of the allowed error, since other frames can be twice as far off as the probe
 
 
 def compile_graph(
-    model: Model, masks: Masks, size: Size, config: dict[str, Any], probabilities: bool = False
+    model: Model, masks: Masks, size: Size, config: dict[str, Any], probabilities: bool, half: bool
 ) -> bytes:
-    """The graph as `Core.import_model` takes it.
+    """A byte that says whether bfloat16 held, and then the graph as `Core.import_model` takes it.
 
     Converting holds Python's lock for up to seconds at a time. A caller off the main thread has
     other threads to think of, such as the node's heartbeat, so its graph is compiled elsewhere.
@@ -38,10 +42,10 @@ def compile_graph(
     """
     small = len(distinct_paths(masks)) <= MAX_PATHS_HERE
     if small and threading.current_thread() is threading.main_thread():
-        return _compile_here(model, masks, size, config, probabilities)
+        return _compile_here(model, masks, size, config, probabilities, half)
     done = subprocess.run(
         [sys.executable, "-m", __name__],
-        input=pickle.dumps((model, masks, size, config, probabilities)),
+        input=pickle.dumps((model, masks, size, config, probabilities, half)),
         capture_output=True,
         env={**os.environ, "MALLOC_MMAP_THRESHOLD_": str(2**17)},
         start_new_session=True,  # Ctrl-C is for the caller; this ends by itself
@@ -52,20 +56,31 @@ def compile_graph(
     return done.stdout
 
 
+@torch.no_grad()
 def _compile_here(
-    model: Model, masks: Masks, size: Size, config: dict[str, Any], probabilities: bool
+    model: Model, masks: Masks, size: Size, config: dict[str, Any], probabilities: bool, half: bool
 ) -> bytes:
-    rows = rows_at_a_time(model, size, "cpu")
-    tree = PassTree(model, masks, rows, for_openvino=True, probabilities=probabilities).eval()
-    frame = torch.zeros(*size, 3, dtype=torch.uint8)
-    # The tracer warns that it fixes the shapes, which is what we want of it.
-    with torch.no_grad(), warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
-        warnings.simplefilter("ignore")
-        traced = torch.jit.trace(tree, frame, check_trace=False)
-        converted = openvino.convert_model(traced, input=[(list(frame.shape), openvino.Type.u8)])
+    rows, probe = rows_at_a_time(model, size, "cpu"), torch.from_numpy(draw_street(0.0, size))
+    exact = PassTree(model, masks, rows, for_openvino=True, probabilities=probabilities)
+    if half:
+        rounded = PassTree(model, masks, rows, torch.bfloat16, True, probabilities)
+        compiled = _convert(rounded, probe, config)
+        answer = Statistics(*map(torch.from_numpy, compiled([probe.numpy()]).to_tuple()))
+        half = Agreement.of(answer, Statistics(*exact(probe))).within(PROBE_SHARE)
+    if not half:
+        compiled = _convert(exact, probe, config)
     graph = io.BytesIO()
-    openvino.Core().compile_model(converted, "CPU", config).export_model(graph)
-    return graph.getvalue()
+    compiled.export_model(graph)
+    return bytes([half]) + graph.getvalue()
+
+
+def _convert(tree: PassTree, frame: torch.Tensor, config: dict[str, Any]) -> Any:
+    # The tracer warns that it fixes the shapes, which is what we want of it.
+    with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
+        warnings.simplefilter("ignore")
+        traced = torch.jit.trace(tree.eval(), frame, check_trace=False)
+        converted = openvino.convert_model(traced, input=[(list(frame.shape), openvino.Type.u8)])
+    return openvino.Core().compile_model(converted, "CPU", config)
 
 
 if __name__ == "__main__":

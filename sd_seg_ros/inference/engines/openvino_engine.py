@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import logging
 
 import numpy as np
 import torch
@@ -15,15 +16,26 @@ from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
 
+log = logging.getLogger(__name__)
+
 
 class OpenVinoEngine:
     def __init__(
-        self, model: Model, masks: Masks, size: Size, threads: int = 0, probabilities: bool = False
+        self,
+        model: Model,
+        masks: Masks,
+        size: Size,
+        threads: int = 0,
+        probabilities: bool = False,
+        half: bool = False,
     ) -> None:
         core = openvino.Core()
+        capabilities = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        half = half and "BF16" in capabilities
         config = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",  # the statistics need it; some CPUs default to less
+            # `dynamic` keeps the graph's own types. The default would round the statistics too.
+            "INFERENCE_PRECISION_HINT": "dynamic" if half else "f32",
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # a robot has other work for these cores
         }
@@ -35,12 +47,15 @@ class OpenVinoEngine:
             probabilities,
             openvino.__version__,
             core.get_property("CPU", "FULL_DEVICE_NAME"),
-            core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
+            capabilities,
         )
         if (graph := graph_cache.read(key)) is None:
-            graph = compile_graph(model, masks, size, config, probabilities)
+            graph = compile_graph(model, masks, size, config, probabilities, half)
             graph_cache.write(key, graph)
-        compiled = core.import_model(io.BytesIO(graph), "CPU", config)
+        self.half = bool(graph[0])
+        if half and not self.half:
+            log.info("bfloat16 is too far off for this model and these passes: using float32")
+        compiled = core.import_model(io.BytesIO(graph[1:]), "CPU", config)
         self._request = compiled.create_infer_request()
         self(np.zeros((*size, 3), np.uint8))  # the first run allocates
 
