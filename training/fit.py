@@ -32,8 +32,8 @@ log = logging.getLogger(__name__)
 WEIGHTS = "model.safetensors"
 DEFAULT_FALSE_ALARM_RATE = 0.05
 # A model is far surer of the frames that it was trained on, and of a `val` that is cut from the
-# same drives, than of a new street.
-SEEN_FRAMES_MARGIN = 1.5
+# same drives, than of a new street. docs/safety.md says how this was measured.
+SEEN_FRAMES_MARGIN = 2.2
 
 
 def fit(
