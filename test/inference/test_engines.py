@@ -78,7 +78,9 @@ def test_openvino_equals_the_reference(name):
     assert ours.probabilities.sum(0) == pytest.approx(1, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["lite", "sprint"])
+@pytest.mark.parametrize(
+    "name", ["lite", "sprint", pytest.param("medium", marks=pytest.mark.newest_only)]
+)
 def test_shipped_models_agree_on_a_real_frame(name, camvid):
     rgb, ours = read_image(list_images(camvid / "val")[0]), Segmenter(name, device="cpu")
     reference = ours.with_passes(10, "reference")(rgb)
@@ -180,7 +182,7 @@ def test_a_cache_that_cannot_be_written_only_warns(tmp_path, monkeypatch, caplog
 
 
 @pytest.mark.newest_only
-def test_openvino_calls_nobody_prints_nothing_and_256_passes_fit_in_memory(tmp_path):
+def test_openvino_calls_nobody_prints_nothing_and_large_graphs_fit_in_memory(tmp_path):
     script = """
 import resource, sys
 def refuse(event, args):
@@ -191,8 +193,8 @@ sys.addaudithook(refuse)
 import numpy
 from sd_seg_ros import Segmenter
 from sd_seg_ros.benchmark.machine import memory_mb
-for passes in (1, 256):  # the first is compiled in this process, the second in a child
-    Segmenter("sprint", passes, "cpu", "openvino")(numpy.zeros((360, 480, 3), "uint8"))
+for name, passes in (("sprint", 1), ("lite", 10), ("sprint", 256)):  # compiled here, and in a child
+    Segmenter(name, passes, "cpu", "openvino")(numpy.zeros((360, 480, 3), "uint8"))
 peaks = memory_mb("self", "VmHWM"), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
 assert max(peaks) < 1500, peaks
 """

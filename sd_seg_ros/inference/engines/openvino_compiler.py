@@ -37,10 +37,10 @@ def compile_graph(
 
     Converting holds Python's lock for up to seconds at a time. A caller off the main thread has
     other threads to think of, such as the node's heartbeat, so its graph is compiled elsewhere.
-    So is a graph of many passes: tracing it splinters a heap by gigabytes, unless malloc was told
-    from the start to map large blocks by themselves.
+    So is a graph of many or of large passes: tracing it splinters a heap by gigabytes, unless
+    malloc was told from the start to map large blocks by themselves.
     """
-    small = len(distinct_paths(masks)) <= MAX_PATHS_HERE
+    small = len(distinct_paths(masks)) <= min(MAX_PATHS_HERE, rows_at_a_time(model, size, "cpu"))
     if small and threading.current_thread() is threading.main_thread():
         return _compile_here(model, masks, size, config, probabilities, half)
     done = subprocess.run(
