@@ -17,7 +17,7 @@ from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.network.presets import Architecture
 from sd_seg_ros.network.weights import Model, load_model, save_model
 from sd_seg_ros.progress import track
-from sd_seg_ros.safety.fitting import fit_calibration
+from sd_seg_ros.safety.fitting import SEEN_FRAMES_MARGIN, fit_calibration
 from sd_seg_ros.safety.options import MIN_FRAMES, SafetyOptions
 from sd_seg_ros.safety.scores import contrast
 from sd_seg_training import loop
@@ -31,9 +31,6 @@ log = logging.getLogger(__name__)
 
 WEIGHTS = "model.safetensors"
 DEFAULT_FALSE_ALARM_RATE = 0.05
-# A model is far surer of the frames that it was trained on, and of a `val` that is cut from the
-# same drives, than of a new street. docs/safety.md says how this was measured.
-SEEN_FRAMES_MARGIN = 2.2
 
 
 def fit(

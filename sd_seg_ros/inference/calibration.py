@@ -110,10 +110,11 @@ class Calibration:
 
 
 def _decode_familiarity(texts: dict[str, str]) -> Familiarity:
-    mean, scale, axes, variances = arrays = [
+    mean, scale, axes, variances, other = arrays = [
         np.frombuffer(base64.b64decode(texts[field.name]), "<f4") for field in fields(Familiarity)
     ]
     whole = len(scale) == len(mean) and len(axes) == len(variances) * len(mean) > 0
-    if not (whole and np.isfinite(np.concatenate(arrays)).all() and min(*scale, *variances) > 0):
+    sound = np.isfinite(np.concatenate(arrays)).all() and (np.r_[scale, variances, other] > 0).all()
+    if not (whole and len(other) == 1 and sound):
         raise ValueError("its familiarity was cut short or changed")
-    return Familiarity(mean, scale, axes.reshape(-1, len(mean)), variances)
+    return Familiarity(mean, scale, axes.reshape(-1, len(mean)), variances, other)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
-from sd_seg_ros.inference.novelty import SHRINKAGE, Familiarity
+from sd_seg_ros.inference.novelty import Familiarity
 from sd_seg_ros.inference.segmentation import Size
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.inference.tracing import trace_to_onnx
@@ -22,7 +22,7 @@ class _Novelty(nn.Module):
 
     def __init__(self, familiarity: Familiarity) -> None:
         super().__init__()
-        self.mean, self.scale, self.axes, self.variances = (
+        self.mean, self.scale, self.axes, self.variances, self.other = (
             torch.tensor(array) for array in asdict(familiarity).values()
         )
 
@@ -30,7 +30,7 @@ class _Novelty(nn.Module):
         z = (features[None] - self.mean) / self.scale
         along = z @ self.axes.T
         across = z - along @ self.axes
-        total = (along * along / self.variances).sum(1) + (across * across).sum(1) / SHRINKAGE
+        total = (along * along / self.variances).sum(1) + (across * across).sum(1) / self.other
         return (total / len(self.mean)).sqrt()
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-SHRINKAGE = 0.1  # a few hundred frames cannot pin down a covariance of this size
+SHRINKAGE = 0.03  # a few hundred frames cannot pin down a covariance of this size
 # Engines round differently, and in bfloat16 that moves a feature by up to a hundredth of itself.
 # Footage that hardly changes must not make this look unfamiliar.
 LEAST_SCALE = 0.04  # of a feature's own size
-LEAST_THRESHOLD = 1.0
-AXES = 48  # along the others, the shrinkage is nearly all of the variance
+LEAST_THRESHOLD = 1.8
+AXES = 96  # along the others, the shrinkage is nearly all of the variance
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Familiarity:
     scale: np.ndarray  # (features,)
     axes: np.ndarray  # (axes, features), orthonormal
     variances: np.ndarray  # (axes,)
+    other_variance: np.ndarray  # (1,), across the axes
 
     @classmethod
     def fit(cls, features: np.ndarray) -> Familiarity:
@@ -31,11 +32,12 @@ class Familiarity:
         scale = np.maximum(spread + 0.1 * np.median(spread) + 1e-6, LEAST_SCALE * abs(mean))
         _, singular, axes = np.linalg.svd((features - mean) / scale, full_matrices=False)
         variances = (1 - SHRINKAGE) * singular**2 / len(features) + SHRINKAGE
-        return cls(*(a.astype(np.float32) for a in (mean, scale, axes[:AXES], variances[:AXES])))
+        arrays = mean, scale, axes[:AXES], variances[:AXES], np.array([SHRINKAGE])
+        return cls(*(array.astype(np.float32) for array in arrays))
 
     def distance(self, features: np.ndarray) -> np.ndarray:
         """The root mean square, in standard deviations, for (..., features)."""
         z = (features.astype(np.float64) - self.mean) / self.scale
         along = np.einsum("...f,af->...a", z, self.axes) ** 2  # einsum wakes no BLAS threads
-        across = np.maximum((z**2).sum(-1) - along.sum(-1), 0)
-        return np.sqrt(((along / self.variances).sum(-1) + across / SHRINKAGE) / len(self.mean))
+        across = np.maximum((z**2).sum(-1) - along.sum(-1), 0) / self.other_variance[0]
+        return np.sqrt(((along / self.variances).sum(-1) + across) / len(self.mean))

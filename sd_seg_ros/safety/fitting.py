@@ -27,9 +27,10 @@ log = logging.getLogger(__name__)
 
 STRETCHES = 8
 GUARD_FRAMES = 90  # three seconds of a usual camera
-NOVELTY_SHARE = (
-    0.8  # of the false alarms, since it catches most; the other two scores share the rest
-)
+NOVELTY_SHARE = 0.8  # of the false alarms, since it catches most; the other two share the rest
+# A model is far surer of the frames that it was trained on, and of a `val` that is cut from the
+# same drives, than of a new street. docs/safety.md says how this was measured.
+SEEN_FRAMES_MARGIN = 2.2
 ALARMS_TO_SUPPORT_A_RATE = 5
 # The scores at these numbers of passes are measured on a few frames; others are interpolated.
 PASSES_MEASURED = (1, 2, 3, 4, 5, 6, 8, 10, 16, 32)
@@ -84,7 +85,8 @@ def fit_calibration(
     distances = held_out_novelty(features, folds)
     novelty = max(_allowing(distances, NOVELTY_SHARE * rate), LEAST_THRESHOLD)
     (error, by_error), (epistemic, by_epistemic) = (
-        held_out_threshold(score, folds, (1 - NOVELTY_SHARE) / 2 * rate) for score in uncertainty.T
+        held_out_threshold(score, folds, (1 - NOVELTY_SHARE) / 2 * rate, least)
+        for score, least in zip(uncertainty.T, _uncertainty_at_home(segmenter), strict=True)
     )
     held_out_rate = float(np.mean((distances > novelty) | by_error | by_epistemic))
     calibration = Calibration(
@@ -120,16 +122,30 @@ def held_out_novelty(features: np.ndarray, folds: list[Fold]) -> np.ndarray:
 
 
 def held_out_threshold(
-    score: np.ndarray, folds: list[Fold], rate: float
+    score: np.ndarray, folds: list[Fold], rate: float, least: float = 0.0
 ) -> tuple[float, np.ndarray]:
     """The score's quantile at this rate, raised by as much as the quantile of the other frames
-    had to be raised to keep the rate on each stretch; and which frames passed even that."""
+    had to be raised to keep the rate on each stretch, or `least` if that is more; and which frames
+    passed even that."""
     score = np.maximum(score, 1e-6)
     excess = np.concatenate(
         [score[held] / np.quantile(score[rest], 1 - rate) for held, rest in folds]
     )
     margin = max(1.0, _allowing(excess, rate))
-    return float(margin * np.quantile(score, 1 - rate)), excess > margin
+    threshold = max(float(margin * np.quantile(score, 1 - rate)), least)
+    return threshold, (excess > margin) & (score > least)
+
+
+def _uncertainty_at_home(segmenter: Segmenter) -> tuple[float, float]:
+    """What the model's own training frames reach, which is no cause for doubt anywhere.
+
+    Fitted to an empty road alone, the thresholds would take the first passing car for danger.
+    """
+    if not segmenter.model.calibration:
+        return 0.0, 0.0
+    own = Calibration.from_dict(segmenter.model.calibration, segmenter.source)
+    limits = own.thresholds_at(segmenter.passes)
+    return limits.expected_error / SEEN_FRAMES_MARGIN, limits.epistemic / SEEN_FRAMES_MARGIN
 
 
 def _allowing(values: np.ndarray, rate: float) -> float:

@@ -36,6 +36,7 @@ def test_it_reads_the_same_as_editors_save_it(site, tmp_path, save):
         (lambda d: d["thresholds"].update(novelty="1,5"), "got '1,5'"),
         (lambda d: d["factors_by_passes"].update({4: [1, float("inf")]}), "numbers above 0"),
         (lambda d: d["familiarity"].update(axes=d["familiarity"]["axes"][:160]), "cut short"),
+        (lambda d: d["familiarity"].update(other_variance=""), "cut short"),
     ],
 )
 def test_a_damaged_file_names_the_damage(site, tmp_path, spoil, cause):

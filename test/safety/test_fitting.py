@@ -5,11 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sd_seg_ros import InputError, Segmenter
+from sd_seg_ros.inference.calibration import Calibration
 from sd_seg_ros.inference.novelty import Familiarity
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.media.faults import FAULTS
 from sd_seg_ros.media.street import draw_street
 from sd_seg_ros.safety.fitting import (
+    SEEN_FRAMES_MARGIN,
     STRETCHES,
     fit_calibration,
     held_out_novelty,
@@ -65,6 +67,16 @@ def test_a_still_camera_stays_familiar_in_16_bits_and_still_notices_fog(sprint):
     foggy = sprint(FAULTS["fog"](scene, 0.3, random)).features
     distance, threshold = fitted.familiarity.distance, fitted.thresholds.novelty
     assert distance(rounded) < threshold < distance(foggy)
+
+
+def test_calm_footage_sets_no_threshold_below_what_training_frames_reach(sprint, site):
+    calm = 0.06 + np.random.default_rng(0).uniform(0, 0.01, 400)
+    threshold, flagged = held_out_threshold(calm, stretches(400, 0), 0.05, least=0.16)
+    assert threshold == 0.16 and not flagged.any()
+    assert held_out_threshold(10 * calm, stretches(400, 0), 0.05, least=0.16)[0] > 0.69
+    own, fitted = sprint.calibration.thresholds, Calibration.load(site).thresholds
+    assert fitted.epistemic >= 0.99 * own.epistemic / SEEN_FRAMES_MARGIN
+    assert fitted.expected_error >= 0.99 * own.expected_error / SEEN_FRAMES_MARGIN
 
 
 @pytest.mark.parametrize("passes", [2, 4, 7, 20])
