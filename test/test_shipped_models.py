@@ -7,8 +7,12 @@ from sd_seg_training.data import load_split
 from sd_seg_training.evaluate import evaluate
 
 
-@pytest.mark.parametrize(("name", "miou", "ece"), [("lite-1", 58, 2), ("sprint-1", 58, 2)])
-def test_accuracy_and_calibration_on_the_test_split(camvid, name, miou, ece):
-    figures = evaluate(Segmenter(name, device="cpu"), load_split(camvid, "test"))
+@pytest.mark.parametrize(
+    ("name", "every", "miou", "ece"),
+    [("sprint-1", 1, 62, 1.2), ("lite-1", 1, 58, 2), ("medium-1", 4, 61, 1.2)],
+)
+def test_accuracy_and_calibration_on_the_test_split(camvid, name, every, miou, ece):
+    split = load_split(camvid, "test")
+    figures = evaluate(Segmenter(name, device="cpu"), split, range(0, len(split), every))
     assert figures["miou"] >= miou and figures["ece"] <= ece
     assert figures["auroc_entropy"] >= 88
