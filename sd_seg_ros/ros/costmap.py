@@ -30,7 +30,7 @@ from sd_seg_ros.ros.ground_messages import cloud_message, grid_message, lens_of
 from sd_seg_ros.ros.messages import LATCHED, image_pixels
 from sd_seg_ros.ros.parameters import Parameters
 from sd_seg_ros.ros.poses import Poses
-from sd_seg_ros.ros.process import RosLog, ros_context, spin
+from sd_seg_ros.ros.process import RosLog, leave, ros_context, spin
 
 log = logging.getLogger(__name__)
 
@@ -194,4 +194,4 @@ def run(args: Sequence[str]) -> None:
         node = CostmapNode()
         spin(node, until=lambda: stop.requested)
         node.blank()
-        node.destroy_node()
+        leave(node)

@@ -24,7 +24,7 @@ from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.outputs import Outputs
 from sd_seg_ros.ros.parameters import Parameters
 from sd_seg_ros.ros.pipeline import Pipeline
-from sd_seg_ros.ros.process import RosLog, exit_now, ros_context, spin
+from sd_seg_ros.ros.process import RosLog, exit_now, leave, ros_context, spin
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
 
@@ -96,5 +96,5 @@ def run(args: Sequence[str]) -> NoReturn:
         node.close()
         if node.failure:
             node.get_logger().fatal(node.failure)
-        node.destroy_node()
+        leave(node)
     exit_now(1 if node.failure else 0)

@@ -21,7 +21,7 @@ from std_msgs.msg import Bool
 
 from sd_seg_ros.inference.region import Region
 from sd_seg_ros.ros.parameters import Parameters
-from sd_seg_ros.ros.process import RosLog, ros_context, spin
+from sd_seg_ros.ros.process import RosLog, leave, ros_context, spin
 from sd_seg_ros.settings import Settings, setting
 
 PERIOD_S = 0.05
@@ -95,4 +95,4 @@ def run(args: Sequence[str]) -> None:
         planner = Planner()
         spin(planner, until=lambda: stop.requested)
         planner.brake()
-        planner.destroy_node()
+        leave(planner)

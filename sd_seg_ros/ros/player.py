@@ -18,7 +18,7 @@ from sd_seg_ros.ground.camera import Lens
 from sd_seg_ros.media.frames import Source
 from sd_seg_ros.ros.camera_input import info_topic
 from sd_seg_ros.ros.messages import byte_array, image_message
-from sd_seg_ros.ros.process import RosLog, Stop, ros_context
+from sd_seg_ros.ros.process import RosLog, Stop, leave, ros_context
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +109,5 @@ def run(
             for rgb in paced(source, rate_hz, stop):
                 camera.send(rgb)
             if not loop:
-                time.sleep(0.2)  # for the last frame to leave
                 break
-        camera.destroy_node()
+        leave(camera)

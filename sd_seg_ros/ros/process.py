@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import NoReturn
@@ -21,6 +22,7 @@ from sd_seg_ros.errors import InputError
 from sd_seg_ros.ros.transport import profile_environment
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+LAST_WORD_S = 0.3
 
 
 class Stop:
@@ -57,6 +59,15 @@ def spin(node: Node, until: Callable[[], object]) -> None:
     while not until():
         executor.spin_once(timeout_sec=0.1)
     executor.remove_node(node)
+
+
+def leave(node: Node) -> None:
+    """Destroys a node once its last message has had time to arrive.
+
+    The news that a publisher is gone can overtake that message, which is then dropped.
+    """
+    time.sleep(LAST_WORD_S)
+    node.destroy_node()
 
 
 def exit_now(status: int) -> NoReturn:
