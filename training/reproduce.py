@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import logging
-import time
-from collections.abc import Sequence
+import timeit
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 RESULT = "result.json"
 EXPECTED_EPOCHS = 1000  # of a run that stops by itself: its rate is a hundredth by then
+TIMED_CALLS = 4
 
 
 @dataclass(frozen=True)
@@ -142,8 +143,6 @@ def _read_result(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged: remove it, and the run is scored again") from error
 
 
-def _seconds(call: Any) -> float:
-    call()  # the first allocates
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+def _seconds(call: Callable[[], object]) -> float:
+    """The quickest of a few calls: the first two or three allocate, and take far longer."""
+    return min(timeit.repeat(call, repeat=TIMED_CALLS, number=1))
