@@ -3,8 +3,9 @@ import json
 import pytest
 
 from sd_seg_training import cost
+from sd_seg_training.reproduce import tabulate
 from sd_seg_training.studies import PAPER_SIZE, load_study
-from support.commands import sd_seg_train
+from support.commands import ROOT, sd_seg_train
 
 
 def test_the_studies_networks_cost_what_the_papers_do():
@@ -35,3 +36,12 @@ def test_a_tiny_study_runs_through_and_skips_what_is_done(capsys, toy_data, tmp_
 
     assert "steps: 2, now 3" in sd_seg_train(capsys, *study, "--steps", 3).err
     assert "no run 'nothing'" in sd_seg_train(capsys, *study, "--only", "nothing").err
+
+
+def test_the_manuals_table_is_that_of_the_committed_results():
+    manual = (ROOT / "docs/reproduction.md").read_text().splitlines()
+    table = tabulate(load_study("bayesian"), ROOT / "docs/results/standard_split")
+    rows = [line.split("|")[1:-1] for line in table.splitlines() if " steps, " in line]
+    assert rows
+    for name, _budget, *figures in rows:
+        assert f"| {' | '.join(cell.strip() for cell in (name, *figures))} |" in manual
