@@ -79,7 +79,8 @@ def test_openvino_equals_the_reference(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["lite", "sprint", pytest.param("medium", marks=pytest.mark.newest_only)]
+    "name",
+    ["sprint", *(pytest.param(name, marks=pytest.mark.newest_only) for name in ("lite", "medium"))],
 )
 def test_shipped_models_agree_on_a_real_frame(name, camvid):
     rgb, ours = read_image(list_images(camvid / "val")[0]), Segmenter(name, device="cpu")

@@ -10,12 +10,18 @@ from support.rig import PATIENCE_S, SLACK_S, Process, Rig, wait_for
 
 
 @pytest.fixture(scope="module")
-def rig(site, calm_frames):
+def shared_rig(site):
     parameters = {"calibration": site, "passes": 10.0, "safety.hold_s": 0, "safety.max_age": 3}
     with Rig(parameters, args=["--params-file", ROOT / "config/perception.yaml"]) as rig:
-        rig.stream(calm_frames)
-        rig.wait_until_safe()
         yield rig
+
+
+@pytest.fixture
+def rig(shared_rig, calm_frames):
+    shared_rig.stream(calm_frames, rate_hz=5)  # leaves a slow core time to compile new graphs
+    shared_rig.wait_until_safe()
+    yield shared_rig
+    shared_rig.stop_stream()
 
 
 def wait_for_passes(rig, passes):

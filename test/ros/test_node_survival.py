@@ -47,6 +47,7 @@ def rig(shared_rig, order, calm_frames):
     order.write_text("")
     shared_rig.stream(calm_frames)
     shared_rig.wait_until_safe()
+    shared_rig.stop_stream()  # or it takes the processor from tests with a node of their own
 
 
 def test_the_flags_life_from_start_to_camera_loss_and_ctrl_c(site, calm_frames):

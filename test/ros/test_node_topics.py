@@ -26,12 +26,18 @@ ENCODINGS = {
 
 
 @pytest.fixture(scope="module")
-def rig(site):
+def shared_rig(site):
     with Rig({"calibration": site, "safety.frozen_s": 0}, namespace="/seg") as rig:
         for topic in ENCODINGS:
             rig.listen(topic)
         rig.listen("risk", Float32)
         yield rig
+
+
+@pytest.fixture
+def rig(shared_rig):
+    yield shared_rig
+    shared_rig.stop_stream()
 
 
 def answer(rig, topic):
