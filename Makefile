@@ -1,5 +1,6 @@
 # The ROS wheels that `make demo` and `make test` use exist for Python 3.10 to 3.12, on Linux.
 PYTHON ?= python3
+INSTALL ?= $(@D)/bin/pip install --use-pep517 --no-compile
 SOURCE ?= street
 export SOURCE
 
@@ -9,6 +10,10 @@ ifdef ROS_DISTRO
 unexport LD_LIBRARY_PATH
 endif
 
+# Packages are installed uncompiled, since few modules are ever imported. Those must then be cached
+# on first use, or every node that starts compiles torch again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: setup demo test test-oldest lint cuda-report
 
 setup: .venv/ready
@@ -17,7 +22,7 @@ setup: .venv/ready
 	@$(PYTHON) -c 'import sys; (3, 10) <= sys.version_info[:2] <= (3, 12) or \
 		sys.exit("this needs Python 3.10 to 3.12: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --no-compile torch==2.14.1 torchvision==0.29.1 --editable '.[ros,test,lint]'
+	VIRTUAL_ENV=$(@D) $(INSTALL) torch==2.14.1 torchvision==0.29.1 --editable '.[ros,test,lint]'
 	touch $@
 
 demo: setup
@@ -33,7 +38,7 @@ test-oldest: .venv-oldest/ready
 
 .venv-oldest/ready: setup.py
 	python3.10 -m venv .venv-oldest
-	.venv-oldest/bin/pip install --use-pep517 --no-compile torch==2.3.1 torchvision==0.18.1 'numpy<2' \
+	VIRTUAL_ENV=$(@D) $(INSTALL) torch==2.3.1 torchvision==0.18.1 'numpy<2' \
 		'ros-rclpy[fastrtps]==7.1.6' $(foreach m,diagnostic geometry nav sensor std,ros-$m-msgs==5.3.6) \
 		hypothesis pytest --editable '.[bags]'
 	touch $@
