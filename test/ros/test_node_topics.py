@@ -67,10 +67,12 @@ def test_the_maps_are_the_segmenters(rig, sprint, calm_frames):
 
 def test_status_and_risk_describe_the_frame(rig, calm_frames):
     rig.stream(calm_frames[:1], rate_hz=5)
-    rig.wait_until_safe()
-    status = answer(rig, "status")
-    verdict, values = read_status(status)
-    assert not verdict.unsafe and status.status[0].level == DiagnosticStatus.OK
+    # A heartbeat can say safe while the status of a frame from the hold time is still on its way.
+    status = rig.next(
+        "status", lambda m: m.header.stamp in rig.stamps and not read_status(m)[0].unsafe
+    )
+    _, values = read_status(status)
+    assert status.status[0].level == DiagnosticStatus.OK
     assert {"expected_error", "epistemic", "novelty", "latency_ms", "dropped"} <= values.keys()
     assert rig.next("risk").data == pytest.approx(float(values["risk"]), rel=1e-3)
     assert 0 < float(values["risk"]) < 1
@@ -99,8 +101,7 @@ def test_size_and_encoding_may_change_mid_stream(rig, sprint, calm_frames):
 
 def test_the_overlay_carries_the_flag_also_once_the_camera_is_gone(rig, calm_frames):
     rig.stream(calm_frames, rate_hz=5)
-    rig.wait_until_safe()
-    assert tuple(pixels(answer(rig, "view/overlay"))[0, -1]) == views.GREEN
+    rig.next("view/overlay", lambda message: tuple(pixels(message)[0, -1]) == views.GREEN)
     rig.disconnect_camera()
     card = rig.next("view/overlay", lambda message: tuple(pixels(message)[0, -1]) == views.RED)
     assert not pixels(card)[100:].any()
