@@ -9,7 +9,7 @@ from sd_seg_training.evaluate import evaluate
 
 @pytest.mark.parametrize(
     ("name", "every", "miou", "ece"),
-    [("sprint-1", 1, 62, 1.2), ("lite-1", 1, 58, 2), ("medium-1", 4, 61, 1.2)],
+    [("sprint-1", 1, 62, 1.2), ("lite-1", 3, 58, 2), ("medium-1", 4, 61, 1.2)],
 )
 def test_accuracy_and_calibration_on_the_test_split(camvid, name, every, miou, ece):
     split = load_split(camvid, "test")

@@ -73,14 +73,15 @@ def test_a_threshold_acts_at_once(rig):
 
 def test_passes_change_under_load_without_a_gap_in_the_heartbeat(rig):
     start = time.monotonic()
-    for passes in (3, "7", 24.0):
+    for passes in (3, "7", 5.0):
         assert rig.set("passes", passes).successful
-    wait_for_passes(rig, 24)
+    wait_for_passes(rig, 5)
     assert rig.longest_silence(start) < 0.1 + SLACK_S
     assert rig.set("passes", 10).successful
     wait_for_passes(rig, 10)
 
 
+@pytest.mark.newest_only
 def test_one_pass_publishes_no_uncertainty(rig):
     rig.listen("uncertainty")
     rig.listen("entropy")

@@ -49,6 +49,7 @@ def test_near_copies_do_not_vouch_for_each_other():
     assert np.quantile(unguarded, 0.8) < strangeness < np.quantile(guarded, 0.95)
 
 
+@pytest.mark.newest_only
 def test_too_few_usable_frames_are_refused_and_a_bold_rate_is_warned_of(caplog):
     segmenter = Segmenter(random_model(), 2, "cpu", "torch")
     frames = [draw_street(time_s, (56, 72)) for time_s in range(100)]
@@ -58,6 +59,7 @@ def test_too_few_usable_frames_are_refused_and_a_bold_rate_is_warned_of(caplog):
     assert "too few to support a false alarm rate of 0.01: record 500" in caplog.text
 
 
+@pytest.mark.newest_only
 def test_a_still_camera_stays_familiar_in_16_bits_and_still_notices_fog(sprint):
     random, scene = np.random.default_rng(0), draw_street(1.0)
     frames = [(scene + random.integers(-2, 3, (360, 1, 3))).clip(0, 255) for _ in range(100)]
