@@ -21,3 +21,10 @@ def ros():
     yield
     first.destroy_node()
     rclpy.try_shutdown()
+
+
+@pytest.fixture
+def rig(shared_rig):
+    """The module's `shared_rig`. Left streaming, it would slow tests with a node of their own."""
+    yield shared_rig
+    shared_rig.stop_stream()

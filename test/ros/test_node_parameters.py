@@ -17,11 +17,10 @@ def shared_rig(site):
 
 
 @pytest.fixture
-def rig(shared_rig, calm_frames):
-    shared_rig.stream(calm_frames, rate_hz=5)  # leaves a slow core time to compile new graphs
-    shared_rig.wait_until_safe()
-    yield shared_rig
-    shared_rig.stop_stream()
+def rig(rig, calm_frames):
+    rig.stream(calm_frames, rate_hz=5)  # leaves a slow core time to compile new graphs
+    rig.wait_until_safe()
+    return rig
 
 
 def wait_for_passes(rig, passes):

@@ -39,15 +39,14 @@ def shared_rig(site, order):
 
 
 @pytest.fixture
-def rig(shared_rig, order, calm_frames):
+def rig(rig, order, calm_frames):
     """A node that says safe before the test, and must come back to it afterwards."""
-    shared_rig.stream(calm_frames)
-    shared_rig.wait_until_safe()
-    yield shared_rig
+    rig.stream(calm_frames)
+    rig.wait_until_safe()
+    yield rig
     order.write_text("")
-    shared_rig.stream(calm_frames)
-    shared_rig.wait_until_safe()
-    shared_rig.stop_stream()  # or it takes the processor from tests with a node of their own
+    rig.stream(calm_frames)
+    rig.wait_until_safe()
 
 
 def test_the_flags_life_from_start_to_camera_loss_and_ctrl_c(site, calm_frames):

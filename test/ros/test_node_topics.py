@@ -34,15 +34,9 @@ def shared_rig(site):
         yield rig
 
 
-@pytest.fixture
-def rig(shared_rig):
-    yield shared_rig
-    shared_rig.stop_stream()
-
-
-def answer(rig, topic):
+def answer(rig, topic, condition=lambda message: True):
     """The next message for a frame of the current stream."""
-    return rig.next(topic, lambda message: message.header.stamp in rig.stamps)
+    return rig.next(topic, lambda m: m.header.stamp in rig.stamps and condition(m))
 
 
 def test_every_image_has_the_cameras_header_and_size(rig, calm_frames):
@@ -68,9 +62,7 @@ def test_the_maps_are_the_segmenters(rig, sprint, calm_frames):
 def test_status_and_risk_describe_the_frame(rig, calm_frames):
     rig.stream(calm_frames[:1], rate_hz=5)
     # A heartbeat can say safe while the status of a frame from the hold time is still on its way.
-    status = rig.next(
-        "status", lambda m: m.header.stamp in rig.stamps and not read_status(m)[0].unsafe
-    )
+    status = answer(rig, "status", lambda message: not read_status(message)[0].unsafe)
     _, values = read_status(status)
     assert status.status[0].level == DiagnosticStatus.OK
     assert {"expected_error", "epistemic", "novelty", "latency_ms", "dropped"} <= values.keys()
