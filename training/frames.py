@@ -12,11 +12,25 @@ from sd_seg_training.data import VOID, Split
 from sd_seg_training.recipe import Recipe
 from sd_seg_training.team import ALONE, Team
 
+
+def turn_hue(image: Tensor, turns: float) -> Tensor:
+    """torchvision's `adjust_hue` for uint8 (3, H, W), without its slow trip through HSV."""
+    red, green, blue = channels = image.float()
+    top = channels.amax(0)
+    chroma = top - channels.amin(0)
+    hue = torch.where(top == green, blue - red + 2 * chroma, red - green + 4 * chroma)
+    hue = torch.where(top == red, green - blue, hue) / (6 * chroma.clamp(min=1))
+    # A channel is full within a sixth of a turn of its own hue, and least beyond a third.
+    away = hue + (turns - torch.arange(3, device=image.device)[:, None, None] / 3)
+    fading = away.sub_(away.round()).abs_().mul_(6).sub_(1).clamp_(0, 1)
+    return top.addcmul(chroma, fading, value=-1).round_().to(torch.uint8)
+
+
 JITTER = (
     (transforms.adjust_brightness, 0.8, 1.2),
     (transforms.adjust_contrast, 0.8, 1.2),
     (transforms.adjust_saturation, 0.8, 1.2),
-    (transforms.adjust_hue, -0.1, 0.1),
+    (turn_hue, -0.1, 0.1),
 )
 
 

@@ -19,7 +19,7 @@ def prepare_for_training(network: Network, device: torch.device) -> None:
         layer.register_forward_hook(_keep_gradient_dense)
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d) and layer.kernel_size == layer.stride == (1, 1):
-            layer.forward = partial(_as_matrix_product, layer)  # type: ignore[method-assign]
+            layer.forward = partial(_pointwise, layer)  # type: ignore[method-assign]
         elif getattr(layer, "groups", 1) > 1 and layer.stride != (1, 1):
             layer.forward = partial(_at_full_precision, layer)
 
@@ -30,7 +30,10 @@ def _keep_gradient_dense(layer: nn.Module, inputs: object, output: Tensor) -> No
         output.register_hook(partial(Tensor.contiguous, memory_format=torch.channels_last))
 
 
-def _as_matrix_product(layer: nn.Conv2d, x: Tensor) -> Tensor:
+def _pointwise(layer: nn.Conv2d, x: Tensor) -> Tensor:
+    """As a matrix product, but not in float32 on several threads, which share a thin one badly."""
+    if x.dtype == torch.float32 and torch.get_num_threads() > 1:
+        return nn.Conv2d.forward(layer, x)
     y = nn.functional.linear(x.permute(0, 2, 3, 1), layer.weight.flatten(1), layer.bias)
     return y.permute(0, 3, 1, 2)
 

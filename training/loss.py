@@ -27,18 +27,22 @@ def segmentation_loss(
 ) -> Tensor:
     if logits.shape[2:] != labels.shape[1:]:
         logits = functional.interpolate(logits.float(), labels.shape[1:], mode="bilinear")
-    logits, labels = logits.permute(0, 2, 3, 1).flatten(0, 2), labels.flatten()
+    rows, flat = logits.permute(0, 2, 3, 1).flatten(0, 2), labels.flatten()
 
     def drawn(count: int) -> tuple[Tensor, Tensor]:
-        pixels = torch.randint(len(labels), (count,), generator=generator).to(labels.device)
-        pixels = pixels[labels[pixels] != VOID]
-        return logits.index_select(0, pixels).float(), labels[pixels].long()
+        pixels = torch.randint(len(flat), (count,), generator=generator).to(flat.device)
+        pixels = pixels[flat[pixels] != VOID]
+        return rows.index_select(0, pixels).float(), flat[pixels].long()
 
-    chosen, truth = drawn(sample) if sample else (logits.float(), labels.long())
-    if (truth == VOID).all():
-        return 0 * logits.float().sum()
-    by_class = chosen.T.contiguous()  # a CPU vectorises badly along a few classes
-    loss = functional.cross_entropy(by_class[None], truth[None], weights, ignore_index=VOID)
+    if sample:
+        chosen, truth = drawn(sample)
+        scores, targets = chosen.T[None], truth[None]
+    else:
+        scores, targets = logits.float(), labels.long()
+    if (targets == VOID).all():
+        return 0 * rows.float().sum()
+    by_class = scores.contiguous()  # a CPU vectorises badly along a few classes
+    loss = functional.cross_entropy(by_class, targets, weights, ignore_index=VOID)
     if lovasz_weight:
         chosen, truth = (chosen, truth) if sample else drawn(LOVASZ_PIXELS)
         if len(truth):

@@ -2,13 +2,14 @@ from functools import partial
 
 import pytest
 import torch
+from torchvision.transforms.v2.functional import adjust_hue
 
 from sd_seg_ros import InputError
 from sd_seg_ros.network.presets import PRESETS
 from sd_seg_training.artefacts import demosaic
 from sd_seg_training.augment import Crops
 from sd_seg_training.data import VOID, Split, load_split
-from sd_seg_training.frames import Frames
+from sd_seg_training.frames import Frames, turn_hue
 from sd_seg_training.recipe import Recipe, load_recipe
 from sd_seg_training.team import Team
 
@@ -46,6 +47,14 @@ def test_the_papers_batches_show_each_frame_once_an_epoch():
 
     shares = [Frames(split, recipe, 0, Team(rank, 2)).batch(1)[0] for rank in (0, 1)]
     assert torch.equal(torch.cat(shares)[[0, 2, 1]], batches[1][0])
+
+
+@pytest.mark.parametrize("turns", [-0.5, -0.1, 0.0, 0.03, 0.1, 0.5])
+def test_hue_turns_as_in_torchvision(turns):
+    seeded = torch.Generator().manual_seed(0)
+    image = torch.randint(256, (3, 60, 80), dtype=torch.uint8, generator=seeded)
+    image[:, :20] = image[:, :20] // 128 * 255  # black, white, and ties between channels
+    assert (turn_hue(image, turns).int() - adjust_hue(image, turns)).abs().max() <= 1
 
 
 def test_the_papers_rates_are_those_of_torchs_schedulers():
