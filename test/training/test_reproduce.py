@@ -38,9 +38,12 @@ def test_a_tiny_study_runs_through_and_skips_what_is_done(capsys, toy_data, tmp_
     assert "no run 'nothing'" in sd_seg_train(capsys, *study, "--only", "nothing").err
 
 
-def test_the_manuals_table_is_that_of_the_committed_results():
+@pytest.mark.parametrize(
+    ("study", "folder"), [("bayesian", "standard_split"), ("sizes", "authors_split")]
+)
+def test_the_manuals_tables_are_those_of_the_committed_results(study, folder):
     manual = (ROOT / "docs/reproduction.md").read_text().splitlines()
-    table = tabulate(load_study("bayesian"), ROOT / "docs/results/standard_split")
+    table = tabulate(load_study(study), ROOT / "docs/results" / folder)
     rows = [line.split("|")[1:-1] for line in table.splitlines() if " steps, " in line]
     assert rows
     for name, _budget, *figures in rows:
