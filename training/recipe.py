@@ -53,6 +53,7 @@ class Recipe(Settings):
     precision: str = setting(
         "auto", "Of the forward pass.", choices=("auto", "float32", "bfloat16", "float16")
     )
+    first_weights: str = setting("torch", "How they are drawn.", choices=("torch", "kaiming"))
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import write_atomically
@@ -53,6 +53,8 @@ class Trainer:
 
         torch.manual_seed(seed)
         network = architecture.build(len(split.classes))
+        if recipe.first_weights == "kaiming":
+            network.apply(_draw_as_the_paper)
         self.model = Model(architecture, network, split.classes, split.colours, split.size)
         if init is not None:
             self.model = replace(self.model, mean=init.mean, std=init.std)
@@ -133,6 +135,8 @@ class Trainer:
         check_same_run(header["run"], self.run, path, but=("steps", "precision"))
         if header["step"] > self.recipe.steps:
             raise InputError(f"{path} is at step {header['step']}, past {self.recipe.steps}")
+        if "first_weights" not in header["run"]:  # it began with torch's, whatever the recipe says
+            self.run.pop("first_weights", None)
         self.model.network.load_state_dict(_under("network/", tensors))
         for number, optimiser in enumerate(self._optimisers):
             saved = optimiser.state_dict()
@@ -164,13 +168,27 @@ def describe_run(
 def check_same_run(
     stored: dict[str, Any], now: dict[str, Any], path: Path, but: tuple[str, ...] = ()
 ) -> None:
-    """A setting that the stored run does not list was at its default."""
-    for name, value in ({**asdict(Recipe()), "init": None} | stored).items():
+    """A setting that the stored run does not list was at its default.
+
+    A run that lists no `first_weights` is let through, so that the paper's recipes still take it.
+    """
+    unlisted = {**asdict(Recipe()), "init": None, "first_weights": now.get("first_weights")}
+    for name, value in (unlisted | stored).items():
         if name not in but and now.get(name) != value:
             raise InputError(
                 f"{path} is from a run with other settings ({name}: {value}, now "
                 f"{now.get(name)}): repeat that run's command, or choose another folder"
             )
+
+
+def _draw_as_the_paper(layer: nn.Module) -> None:
+    """torch's fan-out ignores groups, so depthwise filters start small, and turn quickly."""
+    if isinstance(layer, nn.Conv2d):
+        nn.init.kaiming_normal_(layer.weight, mode="fan_out")
+        if layer.bias is not None:
+            nn.init.zeros_(layer.bias)
+    elif isinstance(layer, nn.ConvTranspose2d):
+        nn.init.xavier_normal_(layer.weight)
 
 
 def _under(prefix: str, tensors: dict[str, Any]) -> dict[str, Any]:

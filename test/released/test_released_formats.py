@@ -10,7 +10,7 @@ from sd_seg_ros.media.images import read_image
 from sd_seg_ros.network.sprint import Sprint
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_training.data import Split
-from sd_seg_training.recipe import Recipe
+from sd_seg_training.recipe import Recipe, load_recipe
 from sd_seg_training.trainer import Trainer
 
 HERE = Path(__file__).parent
@@ -26,11 +26,22 @@ def test_version_1_weights_and_calibration_give_the_scores_that_they_gave():
     assert relative == pytest.approx([0.8089, 0.3255, 0.4618], rel=0.01)
 
 
-def test_a_version_1_checkpoint_resumes():
+def tiny_trainer(recipe):
     images = torch.from_numpy(FRAME)[None]
     split = Split(images, (images[..., 0] > 127).byte(), ("dark", "light"), ((0, 0, 0),) * 2)
-    architecture = Sprint(8, 8, 8, 8, 8, 8, 0, 0, 1, 1)
-    recipe = Recipe(steps=40, batch_size=2, crop_size=64, warmup_steps=2)
-    trainer = Trainer(architecture, split, recipe, 0, torch.device("cpu"))
+    return Trainer(Sprint(8, 8, 8, 8, 8, 8, 0, 0, 1, 1), split, recipe, 0, torch.device("cpu"))
+
+
+def test_a_version_1_checkpoint_resumes():
+    trainer = tiny_trainer(Recipe(steps=40, batch_size=2, crop_size=64, warmup_steps=2))
     trainer.resume(HERE / "checkpoint-1.safetensors")
     assert trainer.steps_done == 30 and trainer.step() == pytest.approx(0.649, rel=0.2)
+
+
+def test_a_paper_checkpoint_that_names_no_first_weights_resumes_again_and_again(tmp_path):
+    first, second = (tiny_trainer(load_recipe("paper")) for _ in range(2))
+    first.resume(HERE / "checkpoint-1-paper.safetensors")
+    assert first.step() == pytest.approx(0.406, rel=0.05)
+    first.save(tmp_path / "checkpoint")
+    second.resume(tmp_path / "checkpoint")
+    assert second.steps_done == 31 and "first_weights" not in second.run

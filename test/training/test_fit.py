@@ -54,6 +54,21 @@ def test_another_runs_checkpoint_is_refused(toy_data, tmp_path):
     trainer(toy_data).save(tmp_path / "checkpoint")
     with pytest.raises(InputError, match=r"other settings \(seed: 0, now 1\)"):
         trainer(toy_data, seed=1).resume(tmp_path / "checkpoint")
+    kaiming = SMALL.updated({"first_weights": "kaiming"})
+    with pytest.raises(InputError, match="first_weights: torch, now kaiming"):
+        trainer(toy_data, recipe=kaiming).resume(tmp_path / "checkpoint")
+
+
+@pytest.mark.parametrize("recipe", ["paper", "paper-long"])
+def test_the_papers_recipes_start_from_the_authors_weights(toy_data, recipe):
+    network = trainer(toy_data, PRESETS["lite"], load_recipe(recipe)).model.network
+    layers = [layer for layer in network.modules() if hasattr(layer, "kernel_size")]
+    assert any(layer.transposed for layer in layers)
+    for layer in layers:
+        rows, columns = layer.weight.shape[:2]
+        fan = (rows + columns * layer.transposed) * layer.weight[0, 0].numel()
+        error = 4 / (2 * layer.weight.numel()) ** 0.5  # four standard errors of a deviation
+        assert layer.weight.std().item() == pytest.approx((2 / fan) ** 0.5, rel=error)
 
 
 def test_the_faster_layout_changes_no_gradient():

@@ -5,6 +5,7 @@ samples: frames
 min_scale: 0.7
 max_scale: 1.3
 
+first_weights: kaiming
 optimiser: rmsprop
 learning_rate: 0.001
 weight_decay: 0.0001
