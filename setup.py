@@ -28,6 +28,7 @@ setup(
         (f"share/{NAME}/models", sorted(glob("models/*.*"))),
     ],
     install_requires=[
+        "huggingface-hub>=0.24",
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
         "openvino>=2025.1",
@@ -35,6 +36,7 @@ setup(
         "pyyaml>=5.4",
         "rich>=13",
         "safetensors>=0.4",
+        "timm>=1.0.9",
         "torch>=2.3",
         "torchvision>=0.18",
         "typer>=0.15",

@@ -12,6 +12,11 @@ import yaml
 from sd_seg_ros.errors import InputError
 
 
+def cache_folder() -> Path:
+    """For what can be made again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "sd_seg_ros"
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Replaces `path` with `data` in one step. Until then the old file is untouched."""
     path.parent.mkdir(parents=True, exist_ok=True)

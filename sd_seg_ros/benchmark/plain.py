@@ -18,7 +18,8 @@ from sd_seg_ros.inference.segmentation import Segmentation, Size, resize_frame
 
 Feed = dict[str, np.ndarray]
 Runner = Callable[[list[Feed]], Iterable[list[np.ndarray]]]
-"""For each pass's inputs: its probabilities (1, classes, h, w) and their entropy (1, 1, h, w)."""
+"""For each pass's inputs: its probabilities (1, classes, h, w), and then their entropy and perhaps
+`unknown`, each (1, 1, h, w)."""
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,12 @@ class PlainSegmenter:
         planes = resize_frame(rgb, size).transpose(2, 0, 1).astype(np.float32, order="C")
         image = ((planes - self._mean) * self._gain)[None]
         answers = iter(self._run([{"image": image, **mask} for mask in masks]))
-        mean, mean_entropy = next(answers)
-        for probabilities, entropy in answers:
-            mean += probabilities
-            mean_entropy += entropy
-        mean, mean_entropy = mean[0] / len(masks), mean_entropy[0, 0] / len(masks)
+        sums = next(answers)
+        for answer in answers:
+            for so_far, term in zip(sums, answer, strict=True):
+                so_far += term
+        mean, (mean_entropy,), *rest = (each[0] / len(masks) for each in sums)
+        unknown = rest[0][0] if rest else None
         total = (mean * np.log(mean + 1e-30)).sum(0) * (-1 / math.log(len(mean)))
 
         labels, confidence = np.zeros(size, np.uint8), np.zeros(size, np.float32)
@@ -67,7 +69,7 @@ class PlainSegmenter:
             np.putmask(labels, plane > confidence, label)
             np.maximum(confidence, plane, out=confidence)
         result = Segmentation(
-            labels, confidence, total, total - mean_entropy, math.nan, np.empty(0)
+            labels, confidence, total, total - mean_entropy, math.nan, np.empty(0), None, unknown
         )
         return result.resized(rgb.shape[:2])
 

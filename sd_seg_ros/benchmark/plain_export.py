@@ -19,13 +19,16 @@ class _OnePass(nn.Module):
     def __init__(self, model: Model, mask_names: list[str]) -> None:
         super().__init__()
         self.network, self.temperature, self.names = model.network, model.temperature, mask_names
+        self.classes = len(model.classes)
         self.scale = -1 / float(np.log(len(model.classes)))
 
-    def forward(self, image: Tensor, *masks: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, image: Tensor, *masks: Tensor) -> tuple[Tensor, ...]:
         logits = self.network(image, dict(zip(self.names, masks, strict=True))) / self.temperature
-        logarithms = logits.log_softmax(1)
+        logarithms = logits[:, : self.classes].log_softmax(1)
         probabilities = logarithms.exp()
-        return probabilities, (probabilities * logarithms).sum(1, keepdim=True) * self.scale
+        entropy = (probabilities * logarithms).sum(1, keepdim=True) * self.scale
+        unknown = [logits.softmax(1)[:, -1:]] if self.network.has_unknown else []
+        return probabilities, entropy, *unknown
 
 
 def export_plainly(segmenter: Segmenter, frame: Size, folder: Path) -> PlainNetwork:

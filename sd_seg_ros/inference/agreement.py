@@ -13,6 +13,7 @@ class Agreement:
     same_labels: float  # share of the pixels
     entropy_error: float  # mean absolute difference
     epistemic_error: float  # the same, as a share of the reference's mean
+    unknown_error: float = 0.0  # mean absolute difference
 
     @classmethod
     def of(cls, answer: Any, reference: Any) -> Agreement:
@@ -26,6 +27,7 @@ class Agreement:
             error("entropy"),
             # With one pass the mean is zero, and only rounding is left.
             error("epistemic") / max(float(reference.epistemic.mean()), 1e-4),
+            0.0 if reference.unknown is None else error("unknown"),
         )
 
     @property
@@ -39,10 +41,11 @@ class Agreement:
             self.same_labels >= 1 - 0.01 * share
             and self.entropy_error <= 0.005 * share
             and self.epistemic_error <= 0.1 * share
+            and self.unknown_error <= 0.005 * share
         )
 
     def __str__(self) -> str:
         return (
             f"{self.same_labels:.2%} of labels the same, entropy off by {self.entropy_error:.2g}, "
             f"epistemic by {self.epistemic_error:.2%}"
-        )
+        ) + (f", unknown by {self.unknown_error:.2g}" if self.unknown_error else "")

@@ -45,17 +45,18 @@ class _Graph(nn.Module):
         self.size = size
         self.names = ["labels", "confidence", "entropy"]
         self.names += ["epistemic"] * segmenter.has_epistemic + ["novelty"] * bool(calibration)
+        self.names += ["unknown"] * segmenter.has_unknown
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        labels, confidence, entropy, epistemic, features = self.tree(
-            255 * image[0].permute(1, 2, 0)
-        )
-        outputs = {"labels": labels[None].int(), "confidence": confidence[None]}
-        for name, values in (("entropy", entropy), ("epistemic", epistemic)):
-            enlarged = nn.functional.interpolate(values[None, None], self.size, mode="bilinear")
-            outputs[name] = enlarged[0].clamp(0, 1)
+        given = dict(zip(self.tree.names, self.tree(255 * image[0].permute(1, 2, 0)), strict=True))
+        outputs = {"labels": given["labels"][None].int(), "confidence": given["confidence"][None]}
+        for name in ("entropy", "epistemic", "unknown"):
+            if name in self.names:
+                values = given[name][None, None]
+                enlarged = nn.functional.interpolate(values, self.size, mode="bilinear")
+                outputs[name] = enlarged[0].clamp(0, 1)
         if self.novelty is not None:
-            outputs["novelty"] = self.novelty(features)
+            outputs["novelty"] = self.novelty(given["features"])
         return tuple(outputs[name] for name in self.names)
 
 

@@ -30,6 +30,9 @@ class SegmenterOptions(Settings):
         "auto runs the network in 16 bits where the hardware has them and the results agree.",
         choices=("auto", "float32"),
     )
+    backbone_dir: str = setting(
+        "", "A folder with the model's backbone. Empty: SD_SEG_BACKBONE_DIR, or else Hugging Face."
+    )
 
 
 DEFAULTS = SegmenterOptions()

@@ -11,7 +11,8 @@ import numpy as np
 
 Size = tuple[int, int]  # height, width
 
-MAPS = ("labels", "confidence", "entropy", "epistemic")
+MAPS = ("labels", "confidence", "entropy", "epistemic")  # which every model gives
+THING = 0.5  # where `unknown` is higher, there is a thing
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,17 @@ class Segmentation:
     novelty: float  # how unlike the calibration's footage the frame is: about 1 if typical
     features: np.ndarray  # float32 (features,): what novelty is measured on
     probabilities: np.ndarray | None = None  # on request: float32 (classes, H, W), the mean
+    # float32 (H, W): the probability of a thing of none of the classes, if the model gives it
+    unknown: np.ndarray | None = None
+
+    @property
+    def maps(self) -> dict[str, np.ndarray]:
+        """`MAPS`, and `unknown` if the model gives it."""
+        names = MAPS if self.unknown is None else (*MAPS, "unknown")
+        return {name: getattr(self, name) for name in names}
 
     def resized(self, size: Size) -> Segmentation:
-        maps: dict[str, Any] = {name: resize_map(getattr(self, name), size) for name in MAPS}
+        maps: dict[str, Any] = {name: resize_map(each, size) for name, each in self.maps.items()}
         if self.probabilities is not None and self.probabilities.shape[1:] != size:
             maps["probabilities"] = np.stack([resize_map(p, size) for p in self.probabilities])
         return replace(self, **maps)

@@ -20,7 +20,7 @@ from sd_seg_ros.inference.masks import distinct_paths, stratified_masks
 from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
 from sd_seg_ros.inference.segmentation import Segmentation, Size, resize_frame, working_size
 from sd_seg_ros.limits import check_frame_size
-from sd_seg_ros.network.catalogue import find_model, shipped_models
+from sd_seg_ros.network.catalogue import at_hand, find_model, shipped_models
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model, load_model
 
@@ -49,17 +49,19 @@ class Segmenter:
         threads: int = DEFAULTS.threads,
         probabilities: bool = False,
         precision: str = DEFAULTS.precision,
+        backbone_dir: str | os.PathLike[str] = DEFAULTS.backbone_dir,
     ) -> None:
         self._probabilities = probabilities
         name = model.name if isinstance(model, Model) else os.fspath(model)
-        site = os.fspath(calibration or "")
+        site, folder = os.fspath(calibration or ""), os.fspath(backbone_dir)
         options = SegmenterOptions(
-            name, passes, device, backend, sampling, seed, site, threads, precision
+            name, passes, device, backend, sampling, seed, site, threads, precision, folder
         )
         self.device = choose_device(options.device, options.backend)
         self.backend = choose_backend(options.backend, self.device, options.sampling)
         self.model, self.source, self.calibration = _load(model, options, self.device)
         self.classes, self.colours = list(self.model.classes), list(self.model.colours)
+        self.has_unknown = self.model.network.has_unknown
         self._configure(options)
         log.info("%s", self)
 
@@ -72,20 +74,17 @@ class Segmenter:
         _check_frame(rgb)
         size = self.working_size(rgb.shape[:2])
         statistics = self._engine(size)(resize_frame(rgb, size))
-        labels, confidence, entropy, epistemic, features = (each.numpy() for each in statistics[:5])
-        if not all(np.isfinite(each).all() for each in (confidence, entropy, epistemic, features)):
+        outputs = {k: each.numpy() for k, each in statistics._asdict().items() if each is not None}
+        measures = outputs.keys() - {"labels", "features", "probabilities"}
+        if not all(np.isfinite(outputs[name]).all() for name in (*measures, "features")):
             raise EngineError(f"the {self.backend} engine returned NaN or infinity")
-        return Segmentation(
-            labels,
-            confidence.clip(0, 1),
-            entropy.clip(0, 1),
-            epistemic.clip(0, 1) if self.has_epistemic else np.zeros_like(epistemic),
-            float(self.calibration.familiarity.distance(features))
-            if self.calibration
-            else math.nan,
-            features,
-            None if statistics.probabilities is None else statistics.probabilities.numpy(),
-        )
+        outputs |= {name: outputs[name].clip(0, 1) for name in measures}
+        if not self.has_epistemic:
+            outputs["epistemic"] = np.zeros_like(outputs["epistemic"])
+        novelty = math.nan
+        if self.calibration:
+            novelty = float(self.calibration.familiarity.distance(outputs["features"]))
+        return Segmentation(**outputs, novelty=novelty)
 
     def working_size(self, frame: Size) -> Size:
         """The (height, width) at which the network sees a frame of this size."""
@@ -141,8 +140,14 @@ def _load(
     site = Calibration.load(Path(options.calibration).expanduser()) if options.calibration else None
     source = options.model
     if not isinstance(model, Model):
-        path = find_model(site.model if site and source == "auto" else source, device.type)
-        model = load_model(path)
+        wanted = site.model if site and source == "auto" else source
+        path = find_model(wanted, device.type, options.backbone_dir)
+        if source == "auto" and not at_hand(path, options.backbone_dir):
+            raise InputError(
+                f"{options.calibration} is for {wanted}, whose backbone is not at hand, and auto "
+                f"never downloads: run `sd-seg fetch {wanted}`, or name the model"
+            )
+        model = load_model(path, options.backbone_dir)
         source = path.stem if path in shipped_models().values() else str(path.resolve())
     if site is None:
         own = model.calibration

@@ -20,8 +20,10 @@ from sd_seg_ros.inference.masks import Path, distinct_paths
 from sd_seg_ros.inference.uncertainty import (
     most_probable,
     most_probable_packed,
+    output_names,
     p_log_p,
     p_log_p_by_roots,
+    split_unknown,
     trunk_features,
 )
 from sd_seg_ros.network.graph import IMAGE, Masks, Network, Step, crop
@@ -136,7 +138,7 @@ class _Chunk(nn.Module):
 
 
 class PassTree(nn.Module):
-    """Maps a frame (H, W, 3), from 0 to 255, to the fields of its `Statistics`.
+    """Maps a frame (H, W, 3), from 0 to 255, to the fields of its `Statistics` in `names`.
 
     The network runs in `dtype` and the statistics in float32. At most `max_rows` passes are in
     memory at a time. `for_openvino` replaces the operations that are slow there by equal ones,
@@ -156,7 +158,7 @@ class PassTree(nn.Module):
         probabilities: bool = False,
     ) -> None:
         super().__init__()
-        self.probabilities = probabilities
+        self.names = output_names(model.network, probabilities)
         self.network = fused(model.network).to(dtype)
         self.classes, self.temperature, self.dtype = len(model.classes), model.temperature, dtype
         self.decide = most_probable_packed if for_openvino else most_probable
@@ -175,30 +177,39 @@ class PassTree(nn.Module):
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
         values = {IMAGE: self._normalise(rgb)}
+        outputs = self.classes + self.network.has_unknown
         sums: list[Tensor] = []
         for chunk in self.chunks:
             assert isinstance(chunk, _Chunk)
             logits = chunk(self.network, values).float() * (1 / self.temperature)
             # Flat maps make a CPU vectorise over the pixels instead of over a few classes.
-            passes = logits.reshape(len(chunk.shares), self.classes, -1).softmax(1)
-            for p, share in zip(passes.unbind(), chunk.shares, strict=True):
-                terms = [p * share, self.p_log_p(p) * share]
+            flat = logits.reshape(len(chunk.shares), outputs, -1)
+            passes = split_unknown(flat) if self.network.has_unknown else (flat.softmax(1),)
+            for share, p, *unknown in zip(chunk.shares, *map(Tensor.unbind, passes), strict=True):
+                terms = [term * share for term in (p, self.p_log_p(p), *unknown)]
                 sums = [a + b for a, b in zip(sums, terms, strict=True)] if sums else terms
-        mean, mean_p_log_p = sums
+        mean, mean_p_log_p, *unknown = sums
         of_mean, scale = self.p_log_p(mean), -1 / math.log(self.classes)
         channels, height, width = (int(size) for size in logits.shape[1:])
-        maps = [
-            *self.decide(mean.reshape(1, self.classes, -1, width), self.network.output_stride),
-            (of_mean.sum(0) * scale).reshape(-1, width),
-            ((of_mean - mean_p_log_p).sum(0) * scale).reshape(-1, width),
-        ]
-        if channels > self.classes:  # `split_transposed` left each pixel as a cell of four
-            maps = [pixel_shuffle(each.reshape(1, 4, height, width), 2)[0, 0] for each in maps]
-        features = trunk_features(values[name] for name in self.network.trunk)
-        if not self.probabilities:
-            return (*maps, features)
-        mean = mean.reshape(1, channels, height, width)
-        return (*maps, features, (pixel_shuffle(mean, 2) if channels > self.classes else mean)[0])
+        labels, confidence = self.decide(
+            mean.reshape(1, self.classes, -1, width), self.network.output_stride
+        )
+        answer = {
+            "labels": labels,
+            "confidence": confidence,
+            "entropy": (of_mean.sum(0) * scale).reshape(-1, width),
+            "epistemic": ((of_mean - mean_p_log_p).sum(0) * scale).reshape(-1, width),
+        }
+        if unknown:
+            answer["unknown"] = unknown[0].reshape(-1, width)
+        mean = mean.reshape(1, -1, height, width)
+        if channels > outputs:  # `split_transposed` left each pixel as a cell of four
+            for name, cells in answer.items():
+                answer[name] = pixel_shuffle(cells.reshape(1, 4, height, width), 2)[0, 0]
+            mean = pixel_shuffle(mean, 2)
+        answer["probabilities"] = mean[0]
+        answer["features"] = trunk_features(values[name] for name in self.network.trunk)
+        return tuple(answer[name] for name in self.names)
 
     def _normalise(self, rgb: Tensor) -> Tensor:
         """Row by row, since three channels are too few to vectorise over."""

@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sd_seg_ros.network.graph import Network
+
 
 class Statistics(NamedTuple):
-    """An engine's answer.
+    """An engine's answer. A graph gives the fields that `output_names` lists, in that order.
 
-    Labels and confidence have the size of its input, the next two maps that of the logits.
+    Labels and confidence have the size of its input, the other maps that of the logits.
     Nothing is clamped yet, since a clamp can turn a NaN into a plausible number.
     """
 
@@ -24,6 +26,29 @@ class Statistics(NamedTuple):
     epistemic: Tensor
     features: Tensor  # (features,): what the frame as a whole looks like to the trunk
     probabilities: Tensor | None = None  # on request: the passes' mean, (classes, *logits' size)
+    unknown: Tensor | None = None  # the passes' mean, from a network that has this output
+
+    @classmethod
+    def named(cls, names: Iterable[str], outputs: Iterable[Tensor]) -> Statistics:
+        return cls(**dict(zip(names, outputs, strict=True)))
+
+
+def output_names(network: Network, probabilities: bool) -> list[str]:
+    given = {"probabilities": probabilities, "unknown": network.has_unknown}
+    return [name for name in Statistics._fields if given.get(name, True)]
+
+
+def split_unknown(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """From (N, classes + 1, ...): the classes' probabilities, and that of none of them (N, ...).
+
+    The second is the last entry of a softmax over all logits. It is taken from the first, which
+    a softmax over all would round to 0 / 0 where the network is sure of a thing.
+    """
+    known, last = logits[:, :-1], logits[:, -1]
+    top = known.amax(1)
+    odds = (known - top[:, None]).exp()
+    total = odds.sum(1)
+    return odds * (1 / total)[:, None], 1 / (1 + total * (top - last).clamp(max=60).exp())
 
 
 def p_log_p(p: Tensor) -> Tensor:

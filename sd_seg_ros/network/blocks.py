@@ -57,6 +57,11 @@ def separable(inputs: int, outputs: int, *, upsample: bool = False) -> nn.Sequen
     return nn.Sequential(depthwise, conv(inputs, outputs))
 
 
+def dense_pair(channels: int) -> nn.Sequential:
+    """Dense 3x3 convolutions: a CPU runs them near its peak, and depthwise ones far below it."""
+    return nn.Sequential(conv(channels, channels, 3), conv(channels, channels, relu=False))
+
+
 class Concatenate(nn.Module):
     """Stacks the channels of a map and its skip."""
 
@@ -69,6 +74,15 @@ class Add(nn.Module):
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
         return x + skip
+
+
+class AddResized(nn.Module):
+    """Adds a map of any size, stretched bilinearly, to a fine one."""
+
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        if (size := [int(side) for side in fine.shape[2:]]) != list(coarse.shape[2:]):
+            coarse = nn.functional.interpolate(coarse, size, mode="bilinear")
+        return coarse + fine
 
 
 class AddUpsampled(nn.Module):

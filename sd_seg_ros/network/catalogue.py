@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 
 from sd_seg_ros.errors import InputError
+from sd_seg_ros.network.weights import backbone_of
 from sd_seg_ros.resources import shipped
 
-# What `auto` takes on each kind of device: the first of these that is shipped.
+log = logging.getLogger(__name__)
+
+# What `auto` takes of the models that need no backbone: the first of these that is shipped.
 PREFERRED = {"cpu": ("sprint", "lite"), "cuda": ("medium", "sprint", "lite")}
 
 
@@ -20,10 +24,20 @@ def shipped_models() -> dict[str, Path]:
     return names
 
 
-def find_model(model: str, device_type: str = "cpu") -> Path:
+def at_hand(path: Path, backbone_dir: str = "") -> bool:
+    """Whether a weights file can be used without a download."""
+    backbone = backbone_of(path)
+    return backbone is None or backbone.find(backbone_dir) is not None
+
+
+def find_model(model: str, device_type: str = "cpu", backbone_dir: str = "") -> Path:
     """The file that a shipped name, a path or `auto` stands for."""
     names = shipped_models()
     if model == "auto":
+        if device_type == "cuda" and "vista" in names:
+            if at_hand(names["vista"], backbone_dir):
+                return names["vista"]
+            log.warning("vista is the best model for a GPU: `sd-seg fetch` gets its backbone")
         return next(names[name] for name in PREFERRED[device_type] if name in names)
     path = names.get(model, Path(model).expanduser())
     if not path.is_file():

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 IMAGE = "image"
+BACKBONE = "backbone"  # the step that is pretrained and frozen, in a network that has one
 
 Masks = Mapping[str, Tensor]
 """For each random step, what each sample keeps: bool (samples, `Step.mask_width`)."""
@@ -40,11 +41,14 @@ class Step:
 
 
 class Network(nn.Module):
-    """Maps normalised images (N, 3, H, W) to logits (N, classes, H / stride, W / stride)."""
+    """Maps normalised images (N, 3, H, W) to logits (N, classes, H / stride, W / stride).
 
-    def __init__(self, output_stride: int = 1) -> None:
+    With `has_unknown` there is one more logit, the last, for a thing of none of the classes.
+    """
+
+    def __init__(self, output_stride: int = 1, has_unknown: bool = False) -> None:
         super().__init__()
-        self.output_stride = output_stride
+        self.output_stride, self.has_unknown = output_stride, has_unknown
         self.steps: list[Step] = []
         self.layers = nn.ModuleDict()
         self.trunk: tuple[str, ...] = ()  # early steps, before any random one
@@ -55,6 +59,10 @@ class Network(nn.Module):
         if layer is not None:
             self.layers[step.name] = layer
         return step.name
+
+    @property
+    def backbone(self) -> nn.Module | None:
+        return getattr(self.layers, BACKBONE, None)
 
     @property
     def random_steps(self) -> list[Step]:
@@ -71,19 +79,31 @@ class Network(nn.Module):
             for step in self.random_steps
         }
 
-    def forward(self, images: Tensor, masks: Masks | None = None) -> Tensor:
-        """Without masks, the whole network runs and nothing is dropped."""
-        return self.run(images, masks)[self.steps[-1].name]
+    def forward(
+        self, images: Tensor, masks: Masks | None = None, tokens: Tensor | None = None
+    ) -> Tensor:
+        """Without masks, the whole network runs and nothing is dropped.
+
+        `tokens` is the backbone's output for these images, if the caller has it already.
+        """
+        return self.run(images, masks, tokens=tokens)[self.steps[-1].name]
 
     def run(
-        self, images: Tensor, masks: Masks | None = None, also: Collection[str] = ()
+        self,
+        images: Tensor,
+        masks: Masks | None = None,
+        also: Collection[str] = (),
+        tokens: Tensor | None = None,
     ) -> dict[str, Tensor]:
         """The outputs of the last step and of those named in `also`."""
         last_reader = {name: step for step in self.steps for name in step.inputs}
         values, sizes = {IMAGE: images}, {IMAGE: images.shape[2:]}
         for step in self.steps:
             inputs = [values[name] for name in step.inputs]
-            y = self.run_step(step, inputs, masks.get(step.name) if masks else None)
+            if step.name == BACKBONE and tokens is not None:
+                y = tokens
+            else:
+                y = self.run_step(step, inputs, masks.get(step.name) if masks else None)
             values[step.name] = y = crop(y, sizes[step.crop_to]) if step.crop_to else y
             sizes[step.name] = y.shape[2:]
             for name in step.inputs:

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 from torch import nn
 
-from sd_seg_ros.network.blocks import AddUpsampled, conv, inverted_residual
+from sd_seg_ros.network.blocks import AddUpsampled, conv, dense_pair, inverted_residual
 from sd_seg_ros.network.graph import IMAGE, Network, Step
 from sd_seg_ros.settings import Settings, setting
 
@@ -35,9 +35,11 @@ class Sprint(Settings):
     blocks_32: int = setting(4, "Random blocks at 1/32.", 1, 16)
     expansion: int = setting(2, "Hidden width of a random block, over its own.", 2, 8)
     stochastic_depth: float = setting(0.5, "Drop rate of every random block.", 0, 0.9)
+    unknown: bool = setting(False, "Also say where there is a thing of none of the classes.")
 
     def build(self, classes: int) -> Network:
-        network = Network(output_stride=4)
+        network = Network(output_stride=4, has_unknown=self.unknown)
+        outputs = classes + self.unknown
         c2, c4, c8 = self.channels_2, self.channels_4, self.channels_8
         c16, c32, decoder = self.channels_16, self.channels_32, self.decoder_channels
 
@@ -52,7 +54,7 @@ class Sprint(Settings):
 
         detail = add("detail8", conv(c8, c4, relu=False), x8)
         detail = add("detail4", AddUpsampled(), detail, x4)
-        detail = add("detail_logits", _classifier(c4, classes), detail)
+        detail = add("detail_logits", _classifier(c4, outputs), detail)
         lateral8 = add("lateral8", conv(c8, decoder, relu=False), x8)
 
         x16 = add("down16", conv(c8, c16, 3, stride=2), x8)
@@ -65,7 +67,7 @@ class Sprint(Settings):
         x = add("up16", AddUpsampled(), x, x16)
         x = add("decoder16", inverted_residual(c16, c16, decoder), x)
         x = add("up8", AddUpsampled(), x, lateral8)
-        x = add("pass_logits", _classifier(decoder, classes), x)
+        x = add("pass_logits", _classifier(decoder, outputs), x)
         add("logits", AddUpsampled(), x, detail)
         return network
 
@@ -79,10 +81,8 @@ class Sprint(Settings):
 
 
 def _add_shared_blocks(network: Network, name: str, x: str, channels: int, count: int) -> str:
-    """Dense 3x3 convolutions: a CPU runs them near its peak, and depthwise ones far below it."""
     for index in range(count):
-        block = nn.Sequential(conv(channels, channels, 3), conv(channels, channels, relu=False))
-        x = network.add(Step(f"{name}_{index}", (x,), "residual"), block)
+        x = network.add(Step(f"{name}_{index}", (x,), "residual"), dense_pair(channels))
     return x
 
 

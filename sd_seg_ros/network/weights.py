@@ -19,8 +19,10 @@ from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import check_format_version, write_atomically
 from sd_seg_ros.network.graph import Network
 from sd_seg_ros.network.presets import FAMILIES, Architecture
+from sd_seg_ros.network.pretrained import BACKBONES, BackboneError, Pretrained
+from sd_seg_ros.network.vista import Vista
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "sd_seg_ros"
 MAX_CLASSES = 255  # labels are bytes, and 255 marks a pixel without one
 
@@ -45,6 +47,8 @@ class Model:
     def __post_init__(self) -> None:
         if not 2 <= len(self.classes) <= MAX_CLASSES:
             raise InputError(f"a model needs 2 to {MAX_CLASSES} classes, got {len(self.classes)}")
+        if self.network.has_unknown and len(self.classes) == MAX_CLASSES:
+            raise InputError(f"a model with `unknown` has {MAX_CLASSES - 1} classes at most")
         if len(self.colours) != len(self.classes):
             raise InputError(f"{len(self.classes)} classes have {len(self.colours)} colours")
         if not 0 < self.temperature < math.inf:
@@ -55,6 +59,8 @@ class Model:
         """Tells models apart by all that decides their answers, whatever their files are named."""
         digest = hashlib.sha256(json.dumps([self.mean, self.std, self.temperature]).encode())
         digest.update(json.dumps([self.training_size, self.network.drop_rates]).encode())
+        if self.network.backbone is not None:
+            digest.update(json.dumps(self.network.backbone.identity).encode())
         for _, tensor in sorted(self.network.state_dict().items()):
             digest.update(tensor.cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
@@ -105,12 +111,17 @@ def read_tensors(path: Path, key: str, newest: int, kind: str) -> tuple[dict[str
     return tensors, description
 
 
-def load_model(path: Path) -> Model:
-    """Reads a weights file. The network is float32, on the CPU, in evaluation mode."""
+def load_model(path: Path, backbone_dir: str = "") -> Model:
+    """Reads a weights file. The network is float32, on the CPU, in evaluation mode.
+
+    A backbone is taken from `backbone_dir` if that is given, and else downloaded once.
+    """
     tensors, description = read_tensors(path, METADATA_KEY, FORMAT_VERSION, "weights file")
     try:
-        model = _build(description, path.stem)
+        model = _build(description, path.stem, backbone_dir)
         model.network.load_state_dict(tensors)
+    except BackboneError:
+        raise
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
         raise InputError(f"{path} does not hold the model that it describes ({cause})") from error
@@ -119,13 +130,28 @@ def load_model(path: Path) -> Model:
     return model
 
 
-def _build(description: dict[str, Any], name: str) -> Model:
+def backbone_of(path: Path) -> Pretrained | None:
+    """What a weights file needs beside itself."""
+    description = read_tensors(path, METADATA_KEY, FORMAT_VERSION, "weights file")[1]
+    try:
+        name = description["architecture"].get("backbone")
+        return None if name is None else BACKBONES[name]
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} does not describe a model that is known here ({error})"
+        ) from error
+
+
+def _build(description: dict[str, Any], name: str, backbone_dir: str) -> Model:
     settings = dict(description["architecture"])
     architecture = FAMILIES[settings.pop("family")](**settings)
     classes = description["classes"]
     height, width = description["training_size"]
     with torch.random.fork_rng(devices=[]):  # initialising must not disturb the caller's seed
-        network = architecture.build(len(classes))
+        if isinstance(architecture, Vista):
+            network = architecture.build(len(classes), backbone_dir)
+        else:
+            network = architecture.build(len(classes))
     return Model(
         architecture,
         network.eval().requires_grad_(False),

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import itertools
 import logging
 import os
 from pathlib import Path
 
+from sd_seg_ros.files import cache_folder as folder
 from sd_seg_ros.files import write_atomically
 
 log = logging.getLogger(__name__)
 
 KEPT_GRAPHS = 48
+KEPT_BYTES = 1_500_000_000  # a graph holds its backbone
 DIGEST_BYTES = 32
-
-
-def folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "sd_seg_ros"
 
 
 def key(*ingredients: object) -> str:
@@ -38,8 +37,11 @@ def read(key: str) -> bytes | None:
 def write(key: str, graph: bytes) -> None:
     try:
         write_atomically(folder() / f"{key}.graph", hashlib.sha256(graph).digest() + graph)
-        for path in sorted(folder().glob("*.graph"), key=os.path.getmtime)[:-KEPT_GRAPHS]:
-            path.unlink(missing_ok=True)
+        newest_first = sorted(folder().glob("*.graph"), key=os.path.getmtime, reverse=True)
+        totals = itertools.accumulate(map(os.path.getsize, newest_first))
+        for place, (path, total) in enumerate(zip(newest_first, totals, strict=True)):
+            if place >= KEPT_GRAPHS or (place and total > KEPT_BYTES):
+                path.unlink(missing_ok=True)
     except OSError as error:
         log.warning("cannot cache the compiled graph, so each start will compile it: %s", error)
 

@@ -65,8 +65,9 @@ def _compile_here(
     if half:
         rounded = PassTree(model, masks, rows, torch.bfloat16, True, probabilities)
         compiled = _convert(rounded, probe, config)
-        answer = Statistics(*map(torch.from_numpy, compiled([probe.numpy()]).to_tuple()))
-        half = Agreement.of(answer, Statistics(*exact(probe))).within(PROBE_SHARE)
+        outputs = map(torch.from_numpy, compiled([probe.numpy()]).to_tuple())
+        answer, truth = (Statistics.named(exact.names, each) for each in (outputs, exact(probe)))
+        half = Agreement.of(answer, truth).within(PROBE_SHARE)
     if not half:
         compiled = _convert(exact, probe, config)
     graph = io.BytesIO()

@@ -12,7 +12,7 @@ from sd_seg_ros.inference.engines import graph_cache
 from sd_seg_ros.inference.engines.openvino_compiler import compile_graph
 from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.segmentation import Size
-from sd_seg_ros.inference.uncertainty import Statistics
+from sd_seg_ros.inference.uncertainty import Statistics, output_names
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
 
@@ -29,6 +29,7 @@ class OpenVinoEngine:
         probabilities: bool = False,
         half: bool = False,
     ) -> None:
+        self._names = output_names(model.network, probabilities)
         core = openvino.Core()
         capabilities = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         half = half and "BF16" in capabilities
@@ -62,4 +63,4 @@ class OpenVinoEngine:
     def __call__(self, rgb: np.ndarray) -> Statistics:
         self._request.input_tensors[0].data[:] = rgb
         outputs = self._request.infer()
-        return Statistics(*map(torch.from_numpy, outputs.to_tuple()))
+        return Statistics.named(self._names, map(torch.from_numpy, outputs.to_tuple()))

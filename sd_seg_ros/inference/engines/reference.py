@@ -29,12 +29,15 @@ class ReferenceEngine:
     def __call__(self, rgb: np.ndarray) -> Statistics:
         network, passes = self._network, self._passes
         image = self._model.normalise(torch.tensor(rgb, device=self._device).permute(2, 0, 1))
-        mean = mean_entropy = torch.zeros((), device=self._device)
+        mean = mean_entropy = unknown = torch.zeros((), device=self._device)
         for start in range(0, passes, MAX_BATCH):
             batch = image.repeat(min(MAX_BATCH, passes - start), 1, 1, 1)
             masks = {name: mask[start : start + MAX_BATCH] for name, mask in self._masks.items()}
             values = network.run(batch, masks, also=network.trunk)
-            probabilities = (values[network.steps[-1].name] / self._model.temperature).softmax(1)
+            logits = values[network.steps[-1].name] / self._model.temperature
+            probabilities = logits[:, : len(self._model.classes)].softmax(1)
+            if network.has_unknown:
+                unknown = unknown + logits.softmax(1)[:, -1].sum(0) / passes
             mean = mean + probabilities.sum(0, keepdim=True) / passes
             mean_entropy = mean_entropy + entropy(probabilities).sum(0, keepdim=True) / passes
         total = entropy(mean)
@@ -43,6 +46,7 @@ class ReferenceEngine:
             total[0, 0],
             (total - mean_entropy)[0, 0],
             trunk_features(values[name][:1] for name in network.trunk),
-            *([mean[0]] if self._probabilities else []),
+            mean[0] if self._probabilities else None,
+            unknown if network.has_unknown else None,
         )
-        return Statistics(*(tensor.cpu() for tensor in answer))
+        return Statistics._make(None if tensor is None else tensor.cpu() for tensor in answer)

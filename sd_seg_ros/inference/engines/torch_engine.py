@@ -87,7 +87,7 @@ class TorchEngine:
                 host.copy_(output, non_blocking=True)
             if self._on_gpu:
                 torch.cuda.current_stream().synchronize()
-        return Statistics(*(host.clone() for host in self._returned))
+        return Statistics.named(self._tree.names, (host.clone() for host in self._returned))
 
     def _build(self, model: Model, masks: Masks, size: Size, dtype: torch.dtype) -> PassTree:
         rows = rows_at_a_time(model, size, self._device.type)

@@ -1,0 +1,78 @@
+"""A frozen vision transformer, as one step of a network."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sd_seg_ros.network.pretrained import BACKBONES
+
+PATCH = 14  # pixels of the transformer's own input
+
+
+class Backbone(nn.Module):
+    """Maps images to a token for each `token_size` pixels: the outputs of `taps`, side by side.
+
+    Its weights are buffers that do not persist. So nothing trains them, and no weights file or
+    checkpoint holds them.
+    """
+
+    def __init__(self, name: str, token_size: int, taps: tuple[int, ...], folder: str = "") -> None:
+        super().__init__()
+        source = BACKBONES[name]
+        tensors = safetensors.torch.load(source.read(folder))
+        import timm  # which takes seconds
+
+        with torch.device("meta"):
+            whole: Any = timm.create_model(source.timm_name, num_classes=0)
+        whole.load_state_dict(tensors, assign=True)
+        self.token_size = token_size
+        self.identity = [source.sha256, token_size, *taps]
+        self.channels: int = whole.embed_dim * len(taps)
+        self.embed: nn.Conv2d = whole.patch_embed.proj
+        self.blocks: nn.Module = _Tapped(whole.blocks[: max(taps)], whole.norm, taps)
+        self.prefix = nn.Parameter(torch.cat([whole.cls_token, whole.reg_token], 1))
+        self._learnt_positions = whole.pos_embed.detach()  # stays float32, and on the CPU
+        self._positions: dict[tuple[object, ...], Tensor] = {}
+        for module in self.modules():
+            for key, weight in list(module.named_parameters(recurse=False)):
+                delattr(module, key)
+                module.register_buffer(key, weight.detach(), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        rows, columns = (max(1, round(int(side) / self.token_size)) for side in images.shape[2:])
+        images = functional.interpolate(images, (PATCH * rows, PATCH * columns), mode="bilinear")
+        x = self.embed(images).flatten(2).transpose(1, 2)
+        x = x + self._positions_for(rows, columns, x)
+        x = self.blocks(torch.cat([self.prefix.expand(x.shape[0], -1, -1), x], 1))
+        return x[:, -rows * columns :].reshape(-1, rows, columns, self.channels).permute(0, 3, 1, 2)
+
+    def _positions_for(self, rows: int, columns: int, like: Tensor) -> Tensor:
+        """Resampled once for each grid, so that a CUDA graph captures no transfer."""
+        from timm.layers import resample_abs_pos_embed
+
+        if (key := (rows, columns, like.dtype, like.device)) not in self._positions:
+            resampled = resample_abs_pos_embed(self._learnt_positions, [rows, columns], None, 0)
+            # By way of NumPy, which a tracer takes for a constant: ONNX has no such filter.
+            self._positions[key] = torch.from_numpy(resampled.numpy()).to(like.device, like.dtype)
+        return self._positions[key]
+
+
+class _Tapped(nn.Module):
+    """Runs the blocks on (N, tokens, width), and joins the normalised outputs of some."""
+
+    def __init__(self, blocks: nn.Sequential, norm: nn.Module, taps: tuple[int, ...]) -> None:
+        super().__init__()
+        self.blocks, self.norm, self.taps = blocks, norm, taps
+
+    def forward(self, x: Tensor) -> Tensor:
+        tapped = []
+        for number, block in enumerate(self.blocks, 1):
+            x = block(x)
+            if number in self.taps:
+                tapped.append(self.norm(x))
+        return torch.cat(tapped, 2)
