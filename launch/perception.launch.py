@@ -21,7 +21,16 @@ from sd_seg_ros.ros.transport import profile_environment
 SETTINGS = SegmenterOptions.definitions() | NodeOptions.definitions() | CostmapOptions.definitions()
 
 # These have no default here, so that one left alone does not override the parameter file.
-PARAMETERS = ("model", "passes", "device", "backend", "calibration", "compressed", "output_size")
+PARAMETERS = (
+    "model",
+    "passes",
+    "device",
+    "backend",
+    "calibration",
+    "compressed",
+    "output_size",
+    "backbone_dir",
+)
 CAMERA_POSE = ("camera_height_m", "camera_pitch_deg")
 STREET_CAMERA = {
     "source_fov": street.FOV_DEG,
@@ -131,7 +140,9 @@ def _nodes(context: LaunchContext) -> list[Node]:
             )
         )
     if switch("rviz"):
-        views = [f"view/{name}" for name in ("overlay", "labels", "entropy", "uncertainty")]
+        views = [
+            f"view/{name}" for name in ("overlay", "labels", "entropy", "uncertainty", "unknown")
+        ]
         views += ["costmap", "obstacles"]
         nodes.append(
             Node(

@@ -7,6 +7,8 @@ import math
 import re
 from pathlib import Path
 
+import cv2
+
 from sd_seg_ros.inference.segmentation import resize_map
 from sd_seg_ros.media import views
 from sd_seg_ros.media.images import write_image
@@ -38,21 +40,26 @@ class ResultFolder:
         else:
             scores = {"risk": assessment.risk, **assessment.scores}
             row |= {name: x if math.isfinite(x) else None for name, x in scores.items()}
+            shown = [*views.STRIP_VIEWS, *[views.UNKNOWN_VIEW] * (result.unknown is not None)]
             drawn = [
                 views.draw_view(
                     view, frame.rgb, result, self._colours, verdict, result.labels.shape
                 )
-                for view in views.STRIP_VIEWS
+                for view in shown
             ]
             strip = views.strip(frame.rgb, drawn)
-            labels, picture = self._paths(frame.name)
+            labels, unknown, picture = self._paths(frame.name)
             write_image(labels, resize_map(result.labels, frame.rgb.shape[:2]))
+            if result.unknown is not None:
+                values = resize_map(result.unknown, frame.rgb.shape[:2])
+                write_image(unknown, cv2.convertScaleAbs(values, alpha=255))
             write_image(picture, views.flagged(strip, verdict, f"risk {assessment.risk:.2f}"))
         with self._rows.open("a") as rows:
             rows.write(json.dumps(row) + "\n")
 
-    def _paths(self, name: str) -> tuple[Path, Path]:
-        return self._folder / "labels" / f"{name}.png", self._folder / "views" / f"{name}.jpg"
+    def _paths(self, name: str) -> list[Path]:
+        kinds = {"labels": "png", "unknown": "png", "views": "jpg"}
+        return [self._folder / kind / f"{name}.{suffix}" for kind, suffix in kinds.items()]
 
     def _remove_earlier_pictures(self) -> None:
         """Those that an earlier run lists as its own, and nothing else that is in the folder."""

@@ -38,7 +38,7 @@ def run(
     frames: common.FramesFlag = ":",
     overwrite: common.OverwriteFlag = False,
 ) -> None:
-    """Segment SOURCE without ROS: labels/*.png, views/*.jpg and frames.jsonl."""
+    """Segment SOURCE without ROS: labels/*.png, unknown/*.png, views/*.jpg and frames.jsonl."""
     footage, options = part(open_source(source, topic), frames, every), SafetyOptions(hold_s=hold_s)
     if not overwrite:
         refuse_to_overwrite(output)

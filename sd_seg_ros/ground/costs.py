@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sd_seg_ros.errors import InputError
+from sd_seg_ros.inference.segmentation import THING, Segmentation
 from sd_seg_ros.settings import unknown_name
 
 UNKNOWN, OBSTACLE = -1, 100
@@ -19,6 +20,17 @@ USUAL = {
     **dict.fromkeys(["sidewalk", "grass", "sand"], 40),
     "sky": UNKNOWN,
 }
+
+
+def ground_classes(classes: Sequence[str]) -> list[int]:
+    """The ids of those that can be driven on, by their usual costs."""
+    return [index for index, name in enumerate(classes) if USUAL.get(name.lower(), UNKNOWN) >= 0]
+
+
+def free_ground(result: Segmentation, classes: Sequence[str]) -> np.ndarray:
+    """The pixels that a costmap with the usual costs would let the robot drive on."""
+    free = np.isin(result.labels, ground_classes(classes))
+    return free if result.unknown is None else free & (result.unknown <= THING)
 
 
 def parse_costs(text: str) -> dict[str, int]:

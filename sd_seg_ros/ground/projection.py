@@ -17,6 +17,7 @@ from sd_seg_ros.errors import InputError
 from sd_seg_ros.ground.camera import IDENTITY, Lens, Pose
 from sd_seg_ros.ground.costs import OBSTACLE, UNKNOWN
 from sd_seg_ros.ground.options import CostmapOptions
+from sd_seg_ros.inference.segmentation import THING
 
 SAMPLES_A_CELL = 2  # along a ray, and across the rays at their far end
 OUTSIDE = 255  # the label of a sample that the camera does not see
@@ -62,14 +63,18 @@ class Projection:
         uncertainty: np.ndarray | None,
         table: np.ndarray,
         robot: Pose = IDENTITY,
+        unknown: np.ndarray | None = None,
     ) -> Grid:
-        """Both maps have the lens's size. Without `uncertainty`, all free ground is in doubt.
+        """The maps have the lens's size. Without `uncertainty`, all free ground is in doubt.
 
         `table` gives each label's cost, and `robot` is the robot's pose in the grid's frame.
+        A thing in `unknown` is an obstacle, whatever its label.
         """
         options = self.options
         costs = cv2.LUT(_sample(labels, self._map, OUTSIDE), table)
         upright = costs == OBSTACLE
+        if unknown is not None:
+            upright |= ~(_sample(unknown, self._map, 0) <= THING)  # a NaN is a thing
         contact = upright.copy()
         contact[:, 1:] &= ~upright[:, :-1]
         flat = (costs != UNKNOWN) & ~upright

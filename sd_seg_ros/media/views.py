@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from sd_seg_ros.inference.segmentation import Segmentation, resize_frame, resize_map
+from sd_seg_ros.inference.segmentation import THING, Segmentation, resize_frame, resize_map
 from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.safety.reasons import names
 
@@ -17,6 +17,7 @@ VIEWS = ("overlay", "labels", "entropy", "uncertainty")
 ENTROPY_FULL_SCALE = 0.8
 EPISTEMIC_FULL_SCALE = 0.05
 STRIP_VIEWS = VIEWS[1:]
+UNKNOWN_VIEW, UNKNOWN_TITLE = "unknown", "unknown thing, 0 to 1"  # for a model that gives it
 STRIP_TITLES = (
     "input",
     "labels",
@@ -24,6 +25,7 @@ STRIP_TITLES = (
     f"epistemic uncertainty, 0 to {EPISTEMIC_FULL_SCALE}",
 )
 GREEN, AMBER, RED = (30, 130, 60), (200, 120, 0), (190, 30, 30)
+THING_COLOUR = (255, 40, 0)
 
 _LEVELS = np.arange(256, dtype=np.uint8)[:, None]
 _HEAT = cv2.applyColorMap(_LEVELS, cv2.COLORMAP_INFERNO)[:, :, ::-1].copy()
@@ -37,12 +39,17 @@ def draw_view(
     verdict: Verdict,
     size: tuple[int, int],
 ) -> np.ndarray:
-    """One of `VIEWS`, as uint8 RGB of (height, width)."""
+    """One of `VIEWS`, or `UNKNOWN_VIEW`, as uint8 RGB of (height, width)."""
     if view == "entropy":
         return heat(resize_map(result.entropy, size), ENTROPY_FULL_SCALE)
     if view == "uncertainty":
         return heat(resize_map(result.epistemic, size), EPISTEMIC_FULL_SCALE)
     painted = paint(resize_map(result.labels, size), colours)
+    if result.unknown is not None:
+        unknown = resize_map(result.unknown, size)
+        if view == UNKNOWN_VIEW:
+            return heat(unknown, 1.0)
+        painted[unknown > THING] = THING_COLOUR
     if view == "labels":
         return painted
     return draw_flag(cv2.addWeighted(resize_frame(rgb, size), 0.55, painted, 0.45, 0), verdict)
@@ -83,11 +90,11 @@ def draw_banner(
 
 
 def strip(rgb: np.ndarray, views: Sequence[np.ndarray], width: int = 400) -> np.ndarray:
-    """The input and its labels, entropy and uncertainty views, side by side under their titles."""
+    """The input, its `STRIP_VIEWS` and perhaps `UNKNOWN_VIEW`, side by side under their titles."""
     size = (2 * round(width * rgb.shape[0] / rgb.shape[1] / 2), width)  # video wants even sides
     tiles = [
         np.vstack([_bar(title, (40, 40, 40), width, 22), resize_frame(picture, size)])
-        for title, picture in zip(STRIP_TITLES, [rgb, *views], strict=True)
+        for title, picture in zip((*STRIP_TITLES, UNKNOWN_TITLE), [rgb, *views], strict=False)
     ]
     return np.hstack(tiles)
 

@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 WATCH_S = 0.1
 PATIENCE_S = 3.0  # before a missing input is worth a warning
 STAMP = slice(4, 12)  # of a serialised message that starts with a Header
+MAPS = ("uncertainty", "unknown", "labels")
 
 
 class CostmapNode(Node):
@@ -54,7 +55,7 @@ class CostmapNode(Node):
         self._clouds = self.create_publisher(PointCloud2, "obstacles", 1)
 
         self._flags = {"fault": True, "unsafe": True}
-        self._heard_at = dict.fromkeys(["fault", "unsafe", "labels", "uncertainty"], -math.inf)
+        self._heard_at = dict.fromkeys(["fault", "unsafe", *MAPS], -math.inf)
         self._maps: dict[str, bytes] = {}  # still serialised: most frames are never projected
         self._classes: list[str] = []
         self._info: CameraInfo | None = None
@@ -65,7 +66,7 @@ class CostmapNode(Node):
 
         for name in self._flags:  # first, so that a flag is heard before the frame that raised it
             self.create_subscription(Bool, name, partial(self._on_flag, name), 1)
-        for name in ("uncertainty", "labels"):
+        for name in MAPS:
             self.create_subscription(Image, name, partial(self._on_map, name), 1, raw=True)
         self.create_subscription(String, "classes", self._on_classes, LATCHED)
         self._info_topic = self.create_subscription(
@@ -109,8 +110,13 @@ class CostmapNode(Node):
         oldest = min(self._heard_at[name] for name in names)
         return time.monotonic() - oldest > self._options.timeout_s
 
+    def _needed(self) -> set[str]:
+        """Labels alone can call a thing road, so they wait for `unknown` if the model gives it."""
+        offered = self.count_publishers(self.resolve_topic_name("unknown"))
+        return {"labels", "unknown"} if offered else {"labels"}
+
     def _usable(self) -> bool:
-        return not (self._flags["fault"] or self._silent("fault", "unsafe", "labels"))
+        return not (self._flags["fault"] or self._silent("fault", "unsafe", *self._needed()))
 
     def _watch(self) -> None:
         failing = not self._usable() or self._failing_since < math.inf
@@ -120,16 +126,16 @@ class CostmapNode(Node):
     def _on_map(self, name: str, data: bytes) -> None:
         self._maps[name], self._heard_at[name] = data, (now := time.monotonic())
         # With one pass there is no uncertainty to wait for, and all is then in doubt.
-        wanted = {"labels"} if self._silent("uncertainty") else {"labels", "uncertainty"}
+        wanted = self._needed() | {each for each in MAPS if not self._silent(each)}
         if now < self._due or not self._usable() or not wanted <= self._maps.keys():
             return
         if len({self._maps[each][STAMP] for each in wanted}) > 1:
-            return  # one of the two is yet to come
+            return  # one of them is yet to come
         maps = {each: deserialize_message(self._maps.pop(each), Image) for each in wanted}
         period_s = 1 / self._options.max_rate_hz
         self._due = max(self._due + period_s, now + period_s / 2)
         try:
-            self._publish(maps["labels"], maps.get("uncertainty"))
+            self._publish(maps["labels"], maps.get("uncertainty"), maps.get("unknown"))
             self._failing_since, self._blank_at = math.inf, -math.inf
             self._said.pop("failure", None)
         except InputError as error:
@@ -137,13 +143,14 @@ class CostmapNode(Node):
             if now - self._failing_since > PATIENCE_S:
                 self._say("failure", logging.ERROR, f"the grid stays unknown: {error}")
 
-    def _publish(self, labels: Image, uncertainty: Image | None) -> None:
+    def _publish(self, labels: Image, uncertainty: Image | None, unknown: Image | None) -> None:
         options, header = self._options, labels.header
         table, projection = self._table(), self._projection_for(labels)
         robot = self._poses.robot(header, options)
         trusted = uncertainty is not None and not self._flags["unsafe"]
         doubts = image_pixels(uncertainty) if trusted else None
-        grid = projection.grid(image_pixels(labels), doubts, table, robot or IDENTITY)
+        things = None if unknown is None else image_pixels(unknown)
+        grid = projection.grid(image_pixels(labels), doubts, table, robot or IDENTITY, things)
 
         frame = options.odom_frame if robot else options.base_frame
         self._say("frame", logging.INFO, f"the grid is in {frame}")

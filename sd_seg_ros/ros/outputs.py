@@ -12,7 +12,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Bool, Float32, Header
 
 from sd_seg_ros.inference.segmentation import Segmentation, Size, resize_map
-from sd_seg_ros.media.views import VIEWS, Colours, draw_flag, draw_view
+from sd_seg_ros.media.views import UNKNOWN_VIEW, VIEWS, Colours, draw_flag, draw_view
 from sd_seg_ros.ros.messages import image_message, scaled_camera_info, status_message
 from sd_seg_ros.safety.monitor import Verdict
 
@@ -21,6 +21,7 @@ Figures = Mapping[str, float | int | str]
 # Topic, and the field of `Segmentation` on it. The planner's comes first.
 MAP_TOPICS = {
     "uncertainty": "epistemic",
+    "unknown": "unknown",
     "labels": "labels",
     "confidence": "confidence",
     "entropy": "entropy",
@@ -30,7 +31,9 @@ MAP_TOPICS = {
 class Outputs:
     """All publishers are reliable, since a reliable one serves best-effort subscribers too."""
 
-    def __init__(self, node: Node, colours: Colours, model_sized: bool) -> None:
+    def __init__(
+        self, node: Node, colours: Colours, model_sized: bool, has_unknown: bool = False
+    ) -> None:
         self._node, self._colours, self._model_sized = node, colours, model_sized
         self._name = node.get_fully_qualified_name()
         self._unsafe = node.create_publisher(Bool, "unsafe", 1)
@@ -38,8 +41,11 @@ class Outputs:
         self._risk = node.create_publisher(Float32, "risk", 1)
         self._status = node.create_publisher(DiagnosticArray, "status", 10)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._maps = {topic: node.create_publisher(Image, topic, 1) for topic in MAP_TOPICS}
-        self._views = {view: node.create_publisher(Image, f"view/{view}", 1) for view in VIEWS}
+        # The costmap waits for `unknown` if it has a publisher.
+        topics = [topic for topic in MAP_TOPICS if has_unknown or topic != "unknown"]
+        views = [*VIEWS, *[UNKNOWN_VIEW] * has_unknown]
+        self._maps = {topic: node.create_publisher(Image, topic, 1) for topic in topics}
+        self._views = {view: node.create_publisher(Image, f"view/{view}", 1) for view in views}
         if model_sized:
             self._info = node.create_publisher(CameraInfo, "camera_info", 1)
         self.camera_info: CameraInfo | None = None  # the camera's own

@@ -47,7 +47,7 @@ class PerceptionNode(Node):
         settings.on_change = self._apply
 
         model_sized = settings[NodeOptions].output_size == "model"
-        self._outputs = Outputs(self, segmenter.colours, model_sized)
+        self._outputs = Outputs(self, segmenter.colours, model_sized, segmenter.has_unknown)
         announce_classes(self, segmenter.classes, segmenter.colours)
         self._flag = Flag(self._outputs, settings[SafetyOptions])
         self._pipeline = Pipeline(self, settings, segmenter, self._outputs, self._flag)

@@ -21,7 +21,7 @@ from sd_seg_ros.inference.region import Region
 from sd_seg_ros.inference.segmentation import resize_frame
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.safety.options import FALSE_ALARM_RATE, SafetyOptions, check_enough_frames
-from sd_seg_ros.safety.scores import contrast, uncertainty_ahead
+from sd_seg_ros.safety.scores import contrast, largest_thing_ahead, uncertainty_ahead
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +35,21 @@ ALARMS_TO_SUPPORT_A_RATE = 5
 # The scores at these numbers of passes are measured on a few frames; others are interpolated.
 PASSES_MEASURED = (1, 2, 3, 4, 5, 6, 8, 10, 16, 32)
 FRAMES_FOR_PASSES = 6
+# Of the frames of other places, the shares that a model's own thresholds flag. The expected error
+# gets most, since it is the best sign of wrong labels.
+RATES_ABROAD = {"expected_error": 0.06, "epistemic": 0.02, "novelty": 0.02}
 
 
 class Fold(NamedTuple):
     held: np.ndarray  # indices of frames
     rest: np.ndarray
+
+
+class _Observed(NamedTuple):
+    features: np.ndarray  # (frames, features)
+    uncertainty: np.ndarray  # (frames, 2): expected error and epistemic
+    things: np.ndarray  # (frames,): whether an unknown thing is ahead
+    samples: list[np.ndarray]  # a few of the frames, evenly spread
 
 
 @dataclass(frozen=True)
@@ -73,9 +83,16 @@ def fit_calibration(
     """
     rate = FALSE_ALARM_RATE.parse("false_alarm_rate", false_alarm_rate)
     region = region or Region()
-    features, uncertainty, samples = _observe(segmenter, frames, region)
+    features, uncertainty, things, samples = _observe(segmenter, frames, region)
     count = len(features)
     check_enough_frames(count)
+    if things.mean() > rate:
+        log.warning(
+            "%.1f%% of the frames have an unknown thing ahead, and no calibration lets that pass. "
+            "If it is the robot's own body, leave it out of the region; if it is small and "
+            "harmless, raise safety.max_unknown_object",
+            100 * things.mean(),
+        )
     if rate < lowest_supported_rate(count):
         log.warning(
             "%d frames are too few to support a false alarm rate of %g: record %d or more",
@@ -100,6 +117,32 @@ def fit_calibration(
         Familiarity.fit(features),
     )
     return Fit(calibration, held_out_rate)
+
+
+def fit_for_other_places(
+    segmenter: Segmenter, trained_on: Iterable[np.ndarray], held_out: Iterable[np.ndarray]
+) -> Calibration:
+    """A model's own calibration, under which an ordinary place that it never saw is safe.
+
+    What it was trained on is familiar, and the places that were held out set the thresholds.
+    """
+    region = Region()
+    familiar = _observe(segmenter.with_passes(1), trained_on, region).features
+    familiarity = Familiarity.fit(familiar)
+    features, uncertainty, _, samples = _observe(segmenter, held_out, region)
+    check_enough_frames(len(features))
+    scores = np.column_stack([uncertainty, familiarity.distance(features)]).clip(1e-6)
+    error, epistemic, novelty = map(_allowing, scores.T, RATES_ABROAD.values())
+    return Calibration(
+        segmenter.source,
+        segmenter.model.fingerprint,
+        len(familiar) + len(features),
+        round(sum(RATES_ABROAD.values()), 6),
+        region,
+        Thresholds(error, epistemic, max(novelty, LEAST_THRESHOLD)),
+        _factors_by_passes(segmenter, samples, region),
+        familiarity,
+    )
 
 
 def lowest_supported_rate(frames: int) -> float:
@@ -137,7 +180,7 @@ def held_out_threshold(
 
 
 def _uncertainty_at_home(segmenter: Segmenter) -> tuple[float, float]:
-    """What the model's own training frames reach, which is no cause for doubt anywhere.
+    """What the model reaches where it is at home, which is no cause for doubt anywhere.
 
     Fitted to an empty road alone, the thresholds would take the first passing car for danger.
     """
@@ -153,16 +196,13 @@ def _allowing(values: np.ndarray, rate: float) -> float:
     return float(np.sort(values)[-1 - int(rate * len(values))])
 
 
-def _observe(
-    segmenter: Segmenter, frames: Iterable[np.ndarray], region: Region
-) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-    """Each frame's features and uncertainty, and a few of the frames, evenly spread."""
+def _observe(segmenter: Segmenter, frames: Iterable[np.ndarray], region: Region) -> _Observed:
     features: list[np.ndarray] = []
-    uncertainty, samples = [], []
-    spacing, blind, blind_below = 1, 0, SafetyOptions().min_contrast
+    uncertainty, things, samples = [], [], []
+    spacing, blind, usual = 1, 0, SafetyOptions()
     for rgb in frames:
         result = segmenter.unscaled(rgb)
-        if contrast(rgb) < blind_below:
+        if contrast(rgb) < usual.min_contrast:
             blind += 1
             continue
         if len(features) % spacing == 0:
@@ -171,9 +211,10 @@ def _observe(
                 samples, spacing = samples[::2], 2 * spacing
         features.append(result.features)
         uncertainty.append(uncertainty_ahead(result, region))
+        things.append(largest_thing_ahead(result, region) > usual.max_unknown_object)
     if blind:
         log.warning("left out %d frames with nothing in them", blind)
-    return np.array(features), np.array(uncertainty), samples
+    return _Observed(np.array(features), np.array(uncertainty), np.array(things), samples)
 
 
 def _factors_by_passes(

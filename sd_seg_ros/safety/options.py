@@ -57,6 +57,13 @@ class SafetyOptions(Settings):
     max_stamp_age_s: float = setting(
         0.0, "late: a frame's stamp is this far from the node's clock. 0: off.", 0, 3600, live=True
     )
+    max_unknown_object: float = setting(
+        0.001,
+        "unknown_object: one such thing ahead covers a larger share of the picture. 1: off.",
+        1e-6,
+        1,
+        live=True,
+    )
 
     def region(self, calibrated: Region) -> Region:
         """The calibration's region, with the edges that are set here."""

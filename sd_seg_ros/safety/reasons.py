@@ -18,10 +18,11 @@ class Reason(str, Enum):
     # Doubt: there is a picture, but the model may be wrong about it. Creep.
     UNCERTAIN = "uncertain"
     UNFAMILIAR = "unfamiliar"
+    UNKNOWN_OBJECT = "unknown_object"
 
     @property
     def is_fault(self) -> bool:
-        return self not in (Reason.UNCERTAIN, Reason.UNFAMILIAR)
+        return self not in (Reason.UNCERTAIN, Reason.UNFAMILIAR, Reason.UNKNOWN_OBJECT)
 
 
 def names(reasons: Iterable[Reason]) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 import cv2
@@ -11,7 +11,7 @@ import numpy as np
 
 from sd_seg_ros.inference.calibration import Thresholds
 from sd_seg_ros.inference.region import Region
-from sd_seg_ros.inference.segmentation import Segmentation
+from sd_seg_ros.inference.segmentation import THING, Segmentation
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
 
@@ -22,6 +22,7 @@ RAISES = {
     "expected_error": Reason.UNCERTAIN,
     "epistemic": Reason.UNCERTAIN,
     "novelty": Reason.UNFAMILIAR,
+    "unknown_object": Reason.UNKNOWN_OBJECT,
 }
 
 
@@ -44,15 +45,18 @@ class Judge:
         fitted = calibration.thresholds_at(segmenter.passes) if calibration else Thresholds()
         self.region = options.region(calibration.region if calibration else Region())
         self.thresholds = {
-            name: getattr(options, f"max_{name}") or getattr(fitted, name) for name in RAISES
+            name: getattr(options, f"max_{name}") or limit for name, limit in asdict(fitted).items()
         }
         if calibration is None:
             del self.thresholds["novelty"]
+        if segmenter.has_unknown:  # no calibration makes a thing in the way normal
+            self.thresholds["unknown_object"] = options.max_unknown_object
         self._min_contrast = options.min_contrast
 
     def __call__(self, rgb: np.ndarray, result: Segmentation) -> Assessment:
         error, epistemic = uncertainty_ahead(result, self.region)
         measured = {"expected_error": error, "epistemic": epistemic, "novelty": result.novelty}
+        measured["unknown_object"] = largest_thing_ahead(result, self.region)
         scores = {name: measured[name] for name in self.thresholds}
         risks = {
             name: math.inf if math.isnan(score) else score / self.thresholds[name]
@@ -69,6 +73,18 @@ def uncertainty_ahead(result: Segmentation, region: Region) -> tuple[float, floa
     """The share of its labels that a calibrated model expects to be wrong, and mean epistemic."""
     confidence, epistemic = region.of(result.confidence), region.of(result.epistemic)
     return 1 - float(confidence.mean()), float(epistemic.mean())
+
+
+def largest_thing_ahead(result: Segmentation, region: Region) -> float:
+    """The share of the picture that the largest unknown thing covers in the region.
+
+    A mean over the region would hide a small thing, and would add up scattered specks.
+    """
+    if result.unknown is None:
+        return math.nan
+    things = (region.of(result.unknown) > THING).astype(np.uint8)
+    areas = cv2.connectedComponentsWithStats(things)[2][1:, cv2.CC_STAT_AREA]
+    return float(areas.max(initial=0)) / result.unknown.size
 
 
 def contrast(rgb: np.ndarray) -> float:

@@ -1,0 +1,30 @@
+"""`sd-seg fetch`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sd_seg_ros.errors import InputError
+
+
+def fetch(
+    model: Annotated[str, typer.Argument(help="A shipped model, or a weights file.")] = "vista",
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A folder to put it in, for a robot with no network."),
+    ] = None,
+) -> None:
+    """Download MODEL's backbone and check it, so that its first start waits on no network."""
+    if output and output.expanduser().is_file():
+        raise InputError(f"{output} is a file: name a folder")
+
+    from sd_seg_ros.network.catalogue import find_model
+    from sd_seg_ros.network.weights import backbone_of
+
+    if (backbone := backbone_of(find_model(model))) is None:
+        print(f"{model} has no backbone, so there is nothing to fetch")
+        return
+    print(f"The backbone of {model} is in {backbone.fetch(str(output or ''))}")
+    if output:
+        print("Copy that folder to the robot, and name it there with backbone_dir:=DIR")
