@@ -11,12 +11,14 @@ from sd_seg_ros.network.graph import Network
 
 
 def parameters(network: Network) -> int:
-    return sum(weight.numel() for weight in network.parameters())
+    """With those of a frozen backbone."""
+    frozen = () if network.backbone is None else network.backbone.buffers()
+    return sum(weight.numel() for weight in (*network.parameters(), *frozen))
 
 
 @torch.no_grad()
 def gflops(network: Network, size: tuple[int, int]) -> float:
-    """Of the convolutions in one whole pass. As in the paper, a multiply and add count as one."""
+    """Of the convolutions and matrix products in one pass. A multiply and add count as one."""
     network = copy.deepcopy(network).cpu().eval()
     with FlopCounterMode(display=False) as counter:
         network(torch.zeros(1, 3, *size))

@@ -17,9 +17,12 @@ from sd_seg_ros.benchmark.machine import memory_mb
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.progress import track
+from sd_seg_ros.safety.scores import Judge
 from sd_seg_training import cost
 from sd_seg_training.artefacts import add_noise, demosaic, jpeg
 from sd_seg_training.data import Split
+from sd_seg_training.data.split import spread
+from sd_seg_training.flag_curve import FlagCurve
 from sd_seg_training.metrics import Confusion, Scorecard
 
 OF_EPISTEMIC = (
@@ -64,14 +67,18 @@ def evaluate(
         )
     frames = range(len(split)) if frames is None else frames
     scorecard, seconds = Scorecard(segmenter.classes), []
+    judge = Judge(segmenter)
+    flag = FlagCurve(judge.region)
     for index in track(frames, f"evaluating at T={segmenter.passes}", len(frames)):
         rgb, truth = split.images[index].numpy(), split.labels[index].numpy()
         segmenter.prepare(truth.shape)
         start = time.perf_counter()
-        result = segmenter(rgb)
+        unscaled = segmenter.unscaled(rgb)
+        result = unscaled.resized(truth.shape)
         seconds.append(time.perf_counter() - start)
         scorecard.add(result, truth)
-    figures = scorecard.summary()
+        flag.add(judge(rgb, unscaled), result.labels, truth)
+    figures = scorecard.summary() | flag.summary()
     if not segmenter.has_epistemic:  # zeros rank nothing
         figures |= dict.fromkeys(OF_EPISTEMIC, math.nan)
     return {"frames": len(frames), **figures, "time_ms": 1000 * float(np.median(seconds))}
@@ -92,7 +99,7 @@ def costs(segmenter: Segmenter) -> dict[str, float]:
 
 def spread_over(split: Split, count: int) -> list[int]:
     """So many of its frames, evenly spaced."""
-    return np.unique(np.linspace(0, len(split) - 1, count).round().astype(int)).tolist()
+    return spread(len(split), count)
 
 
 def sweep(

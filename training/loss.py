@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sd_seg_ros.ground.costs import OBSTACLE, cost_table
 from sd_seg_training.data import VOID
 
 # Neighbouring pixels say much the same, and on a CPU the loss over all of them costs a fifth
@@ -24,6 +27,7 @@ def segmentation_loss(
     lovasz_weight: float,
     generator: torch.Generator,
     sample: int,  # pixels; 0 is every one
+    doubt: Tensor | None = None,  # see `doubt_on_things`; for logits whose last is `unknown`
 ) -> Tensor:
     if logits.shape[2:] != labels.shape[1:]:
         logits = functional.interpolate(logits.float(), labels.shape[1:], mode="bilinear")
@@ -43,12 +47,26 @@ def segmentation_loss(
         return 0 * rows.float().sum()
     by_class = scores.contiguous()  # a CPU vectorises badly along a few classes
     loss = functional.cross_entropy(by_class, targets, weights, ignore_index=VOID)
-    if lovasz_weight:
-        chosen, truth = (chosen, truth) if sample else drawn(LOVASZ_PIXELS)
-        if len(truth):
-            probabilities = chosen[:LOVASZ_PIXELS].softmax(1)
-            loss = loss + lovasz_weight * lovasz(probabilities, truth[:LOVASZ_PIXELS])
+    if not sample and (lovasz_weight or doubt is not None):
+        chosen, truth = drawn(LOVASZ_PIXELS)
+    if lovasz_weight and len(truth):
+        probabilities = chosen[:LOVASZ_PIXELS].softmax(1)
+        loss = loss + lovasz_weight * lovasz(probabilities, truth[:LOVASZ_PIXELS])
+    if doubt is not None and len(truth):
+        of_classes = chosen[truth == len(doubt), :-1].log_softmax(1)
+        loss = loss - (of_classes @ doubt).sum() / len(truth)
     return loss
+
+
+def doubt_on_things(classes: Sequence[str]) -> Tensor:
+    """What the classes' probabilities should be on a thing of none of them.
+
+    They are spread over the obstacles, so that a planner that reads only the labels or the entropy
+    does not see a sure road there.
+    """
+    obstacles = torch.from_numpy(cost_table(classes, "")[: len(classes)] == OBSTACLE).float()
+    spread = obstacles if obstacles.any() else torch.ones_like(obstacles)
+    return spread / spread.sum()
 
 
 def lovasz(probabilities: Tensor, truth: Tensor) -> Tensor:

@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from sd_seg_ros.ground.costs import free_ground
 from sd_seg_ros.inference.segmentation import Segmentation
 from sd_seg_training.data import VOID
 from sd_seg_training.pavpu import Pavpu
 
 CALIBRATION_BINS = 11  # as in the code behind the paper
+ROAD_USERS = (
+    "pedestrian",
+    "person",
+    "bicyclist",
+    "rider",
+    "bicycle",
+    "car",
+    "vehicle",
+    "truck",
+    "bus",
+)
 
 
 class Confusion:
@@ -94,7 +107,7 @@ class ProperScores:
 
 
 class ErrorDetection:
-    """The AUROC with which a score from 0 to 1 picks out the wrong pixels."""
+    """How well a score from 0 to 1 picks out some pixels, such as the wrong ones."""
 
     BINS = 4096
 
@@ -109,6 +122,17 @@ class ErrorDetection:
     def auroc(self) -> float:
         right, wrong = self._counts
         return float(_percent(wrong @ (right.cumsum() - right / 2), right.sum() * wrong.sum()))
+
+    def average_precision(self) -> float:
+        false, true = self._counts[:, ::-1]
+        precision = true.cumsum() / np.maximum((true + false).cumsum(), 1)
+        return float(_percent(true @ precision, true.sum()))
+
+    def false_positives_at(self, recall: float) -> float:
+        """The share of the other pixels that pass the limit which so many of those sought pass."""
+        false, true = self._counts[:, ::-1].cumsum(1)
+        limit = np.searchsorted(true, recall * true[-1])
+        return float(_percent(false[limit], false[-1])) if true[-1] else math.nan
 
 
 def auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
@@ -129,6 +153,8 @@ class Scorecard:
         self._confusion, self._reliability = Confusion(len(classes)), Reliability()
         self._proper, self._pavpu = ProperScores(), Pavpu()
         self._detection = {"entropy": ErrorDetection(), "epistemic": ErrorDetection()}
+        self._road_users = [id_ for id_, name in enumerate(classes) if name.lower() in ROAD_USERS]
+        self._their_pixels = np.zeros(2)  # that are not free ground, and that are
 
     def add(self, result: Segmentation, truth: np.ndarray) -> None:
         labelled = truth != VOID
@@ -138,6 +164,8 @@ class Scorecard:
         for name, detection in self._detection.items():
             detection.add(getattr(result, name)[labelled], ~correct)
         self._pavpu.add(result.epistemic, result.labels == truth, labelled)
+        free = free_ground(result, self._classes)[np.isin(truth, self._road_users)]
+        self._their_pixels += np.bincount(free, minlength=2)
         if result.probabilities is not None:
             self._proper.add(result.probabilities, truth)
 
@@ -152,9 +180,14 @@ class Scorecard:
             **self._proper.summary(),
             **self._pavpu.summary(),
             **{f"auroc_{name}": each.auroc() for name, each in self._detection.items()},
+            "road_users_free": float(_percent(self._their_pixels[1], self._their_pixels.sum())),
             "iou": dict(zip(self._classes, self._confusion.iou().tolist(), strict=True)),
             "reliability": self._reliability.diagram(),
         }
+
+
+def share(cases: Sequence[bool]) -> float:
+    return float(_percent(sum(cases), len(cases)))
 
 
 def _percent(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:

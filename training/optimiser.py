@@ -58,6 +58,7 @@ def build_optimisers(network: Network, classes: int, recipe: Recipe) -> list[tor
         and layer.groups == 1
         and layer.in_channels > 3
         and layer.out_channels != classes
+        and not (network.has_unknown and layer.bias is not None)
     ]
     taken = set(dense)
     rest = [weight for weight in network.parameters() if weight not in taken]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -25,6 +26,21 @@ def plot_reliability(diagram: dict[str, list[float]], path: Path) -> None:
     curve.legend()
     histogram.bar(centres, diagram["share"], 0.9 * width, log=True)
     histogram.set(xlabel="confidence (%)", ylabel="share of pixels (%)", xlim=(0, 100))
+    figure.savefig(path, dpi=100)
+
+
+def plot_flag(figures_by_set: dict[str, dict[str, Any]], path: Path) -> None:
+    figure = Figure(figsize=(5.6, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for name, figures in figures_by_set.items():
+        flagged, error, least = zip(*(row.values() for row in figures["flag_curve"]), strict=True)
+        (line,) = axes.plot(flagged, error, label=name)
+        axes.plot(flagged, least, ":", color=line.get_color())
+        axes.plot(figures["flagged"], figures["error_let_through"], "o", color=line.get_color())
+    axes.set(xlabel="frames flagged (%)", ylabel="wrong pixels ahead, in the rest (%)")
+    axes.set_title("dot: these thresholds; dotted: a perfect flag", fontsize=10)
+    for text in axes.legend().get_texts():
+        text.set_parse_math(False)
     figure.savefig(path, dpi=100)
 
 

@@ -32,6 +32,11 @@ class Recipe(Settings):
     max_scale: float = setting(1.5, "Largest scale of a sample.", 0.1, 10)
     rare_crops: float = setting(0.5, "Share of crops aimed at a rare class.", 0, 1)
     pasted_crops: float = setting(0.4, "Share of crops given another frame's rare class.", 0, 1)
+    pasted_things: float = setting(0.7, "Share of crops given cut-outs, for `unknown`.", 0, 1)
+    first_set: float = setting(0.5, "Share of crops from the first set, of several.", 0.01, 1)
+    distinct_crops: int = setting(
+        0, "Crops that a frozen backbone sees, and the head then reuses. 0: all new.", 0, 10**7
+    )
     camera_artefacts: float = setting(0.2, "Chance of each camera artefact in a crop.", 0, 1)
     learning_rate: float = setting(8e-3, "Peak rate.", 0, 1)
     weight_decay: float = setting(0.1, "Decay of the weights.", 0, 1)

@@ -13,7 +13,16 @@ GROUPS = (
     ("miou", "global_accuracy", "class_accuracy", "ece", "mce", "weighted_mce", "nll", "brier"),
     ("auroc_entropy", "auroc_epistemic", "pavpu"),
     ("p_accurate_given_certain", "p_uncertain_given_inaccurate"),
+    ("road_users_free", "flagged", "worst_tenth_flagged", "error_flagged", "error_let_through"),
     ("parameters", "gflops", "time_ms", "peak_memory_mb", "peak_gpu_memory_mb"),
+)
+
+OF_TOWNS = ("frames", "miou", "ece", "auroc_epistemic", *GROUPS[-2])
+# A key of the report whose value has named rows, its heading, and what the names are
+TABLES = (
+    ("odd_objects", "Odd objects", "group"),
+    ("hazards", "Pasted hazards", "hazard"),
+    ("robustness", "The flag", "condition"),
 )
 
 
@@ -30,9 +39,16 @@ def as_markdown(report: dict[str, Any], pictures: bool = False) -> str:
     parts += ["## Classes", markdown_table(iou)]
     if "miou_by_camera" in report:
         parts += ["## mIoU through other cameras", markdown_table([report["miou_by_camera"]])]
-    if "robustness" in report:
-        rows = [{"condition": name, **row} for name, row in report["robustness"].items()]
-        parts += ["## The flag", markdown_table(rows)]
+    parts += ["## Error ahead, against the share of frames flagged"]
+    parts += ["![The error of the frames let through](flag.png)"] * pictures
+    parts += [markdown_table(report["flag_curve"])]
+    if towns := report.get("other_towns"):
+        rows = [{"set": name, **{k: row[k] for k in OF_TOWNS}} for name, row in towns.items()]
+        parts += ["## Other towns", markdown_table(rows)]
+    for key, heading, column in TABLES:
+        if key in report:
+            rows = [{column: name, **row} for name, row in report[key].items()]
+            parts += [f"## {heading}", markdown_table(rows)]
     if pictures:
         sweep = report["sweep"]
         parts += [

@@ -25,16 +25,17 @@ def fit_temperature(segmenter: Segmenter, split: Split) -> float:
         name: torch.tensor([path[position] for path, _ in paths])
         for position, name in enumerate(segmenter.masks)
     }
-    frames = np.unique(np.linspace(0, len(split) - 1, FRAMES).round().astype(int))
+    frames, network = split.labelled(FRAMES), model.network
     likelihood = torch.zeros(len(CANDIDATES))
     for index in track(frames, "fitting the temperature", len(frames)):
         labelled = (split.labels[index] != VOID).nonzero()
-        if not len(labelled):
-            continue
         y, x = labelled[torch.randint(len(labelled), (PIXELS,), generator=generator)].T
         image = model.normalise(split.images[index].permute(2, 0, 1))
-        logits = model.network(image.repeat(len(paths), 1, 1, 1), masks)
-        corners, weights = _neighbours(logits, y, x, model.network.output_stride)
+        tokens = None
+        if network.backbone is not None:
+            tokens = network.backbone(image[None]).expand(len(paths), -1, -1, -1)
+        logits = network(image.repeat(len(paths), 1, 1, 1), masks, tokens)[:, : len(model.classes)]
+        corners, weights = _neighbours(logits, y, x, network.output_stride)
         truth = split.labels[index][y, x].long()
         # The true class's probability is 1 / sum(exp(gap / temperature)).
         gaps = corners - corners.gather(1, truth.expand(len(paths), 1, corners.shape[2], -1))

@@ -11,23 +11,30 @@ import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import write_atomically
 from sd_seg_ros.network.presets import Architecture
 from sd_seg_ros.network.weights import Model, read_tensors
 from sd_seg_training.augment import Crops
+from sd_seg_training.bank import Bank
 from sd_seg_training.data import Split
+from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.frames import Frames
 from sd_seg_training.layout import prepare_for_training
-from sd_seg_training.loss import class_weights, segmentation_loss
+from sd_seg_training.loss import class_weights, doubt_on_things, segmentation_loss
 from sd_seg_training.optimiser import build_optimisers
+from sd_seg_training.pasting import Paster
+from sd_seg_training.precision import training_dtype
 from sd_seg_training.recipe import Recipe
 from sd_seg_training.team import ALONE, Team
+from sd_seg_training.tokeniser import Tokeniser
 from sd_seg_training.transfer import take_over
 
 CHECKPOINT_VERSION = 1
 CHECKPOINT_KEY = "sd_seg_training"
+THINGS_WEIGHT = 4.0  # about that of a class with as many pixels
 
 
 class Trainer:
@@ -42,7 +49,10 @@ class Trainer:
         device: torch.device,
         init: Model | None = None,
         team: Team = ALONE,
+        cutouts: Cutouts | None = None,
+        bank: Path | None = None,
     ) -> None:
+        """`bank` is a folder for the recipe's `distinct_crops`. Without it, every crop is new."""
         self.recipe = recipe = recipe.in_steps(len(split))
         self.steps_per_epoch = recipe.steps_per_epoch(len(split))
         self.device, self.team, self.steps_done, self._seed = device, team, 0, seed
@@ -50,6 +60,8 @@ class Trainer:
         self._best_weights: dict[str, Tensor] = {}
         architecture = recipe.applied_to(architecture)
         self.run = describe_run(architecture, split, recipe, seed, init)
+        if cutouts is not None:
+            self.run["cutouts"] = cutouts.checksum()
 
         torch.manual_seed(seed)
         network = architecture.build(len(split.classes))
@@ -61,11 +73,26 @@ class Trainer:
             take_over(self.model, init)
         prepare_for_training(network, device)
         self._forward = team.synchronised(network)
-        sampler = Crops if recipe.samples == "crops" else Frames
-        self._batches = sampler(split.to(device), recipe, seed, team)
+        self._dtype = training_dtype(recipe.precision, device)
+        self.tokeniser = None
+        if network.backbone is not None:
+            self.tokeniser = Tokeniser(self.model, device, self._dtype)
         self._class_weights = class_weights(split.pixel_counts().sum(0)).to(device)
+        self._doubt = paster = self._bank = None
+        if network.has_unknown:
+            paster = Paster(split.classes, cutouts or Cutouts())
+            self._doubt = doubt_on_things(split.classes).to(device)
+            self._class_weights = functional.pad(self._class_weights, (0, 1), value=THINGS_WEIGHT)
+        self._batches: Crops | Frames
+        if recipe.samples == "crops":
+            self._batches = Crops(split.to(device), recipe, seed, team, paster)
+            if bank and self.tokeniser and recipe.distinct_crops:
+                self._bank = Bank(self._batches, self.tokeniser, recipe.distinct_crops, seed, bank)
+        elif paster:
+            raise InputError("`unknown` is taught on crops, but the recipe's samples are frames")
+        else:
+            self._batches = Frames(split.to(device), recipe, seed, team)
         self._optimisers = build_optimisers(network, len(split.classes), recipe)
-        self._dtype = _precision(recipe.precision, device)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype == torch.float16)
 
     @property
@@ -79,16 +106,22 @@ class Trainer:
         recipe, step, network = self.recipe, self.steps_done, self.model.network
         entropy = np.random.SeedSequence([self._seed, step, 1, self.team.rank])
         generator = torch.Generator().manual_seed(int(entropy.generate_state(1)[0]))
-        images, labels = self._batches.batch(step)
+        images, labels, tokens = self._batch(step)
         images = self.model.normalise(images).contiguous(memory_format=torch.channels_last)
 
         network.train().zero_grad()
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
-            logits = self._forward(images, network.draw_masks(len(images), generator))
+            logits = self._forward(images, network.draw_masks(len(images), generator), tokens)
         # Weights find the rare classes; ending without them restores honest probabilities.
         weights = self._class_weights if step < recipe.class_weights_until * recipe.steps else None
         loss = segmentation_loss(
-            logits, labels, weights, recipe.lovasz_weight, generator, recipe.loss_pixels
+            logits,
+            labels,
+            weights,
+            recipe.lovasz_weight,
+            generator,
+            recipe.loss_pixels,
+            self._doubt,
         )
         if not np.isfinite(mean_loss := self.team.sum(loss) / self.team.size):
             raise InputError(f"training diverged at step {step}: lower the recipe's learning_rate")
@@ -99,6 +132,18 @@ class Trainer:
         self._scaler.update()
         self.steps_done += 1
         return mean_loss
+
+    def _batch(self, step: int) -> tuple[Tensor, Tensor, Tensor | None]:
+        if self._bank is None:
+            images, labels = self._batches.batch(step)
+            if self.tokeniser is None:
+                return images, labels, None
+            tokens = self.tokeniser(images)
+        else:
+            size, team = self.recipe.batch_size, self.team
+            places = range(step * size + team.rank, (step + 1) * size, team.size)
+            images, labels, tokens = (each.to(self.device) for each in self._bank.batch(places))
+        return images, labels, tokens.to(self._dtype or torch.float32)
 
     def record(self, miou: float) -> None:
         """Notes a score on val. With patience, the best weights so far are kept."""
@@ -172,7 +217,12 @@ def check_same_run(
 
     A run that lists no `first_weights` is let through, so that the paper's recipes still take it.
     """
-    unlisted = {**asdict(Recipe()), "init": None, "first_weights": now.get("first_weights")}
+    unlisted = {
+        **asdict(Recipe()),
+        "init": None,
+        "cutouts": None,
+        "first_weights": now.get("first_weights"),
+    }
     for name, value in (unlisted | stored).items():
         if name not in but and now.get(name) != value:
             raise InputError(
@@ -193,14 +243,3 @@ def _draw_as_the_paper(layer: nn.Module) -> None:
 
 def _under(prefix: str, tensors: dict[str, Any]) -> dict[str, Any]:
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
-
-
-def _precision(name: str, device: torch.device) -> torch.dtype | None:
-    """What to autocast to. `auto` goes by the hardware: emulated, 16 bits are slower than 32."""
-    if name != "auto":
-        return None if name == "float32" else getattr(torch, name)
-    if device.type == "cuda":
-        native = torch.cuda.get_device_capability(device) >= (8, 0)
-        return torch.bfloat16 if native else torch.float16
-    supported = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
-    return torch.bfloat16 if supported and supported() else None

@@ -12,6 +12,8 @@ def take_over(model: Model, trained: Model) -> None:
     """Copies all weights. Of the classifiers', those of classes that have the same name."""
     known = {name.lower(): index for index, name in enumerate(trained.classes)}
     shared = {new: known[k] for new, k in enumerate(map(str.lower, model.classes)) if k in known}
+    if model.network.has_unknown and trained.network.has_unknown:
+        shared[len(model.classes)] = len(trained.classes)
     with torch.random.fork_rng(devices=[]):
         # Whatever has an axis of classes changes its shape with their number.
         wider = trained.architecture.build(len(trained.classes) + 1).state_dict()
@@ -22,5 +24,7 @@ def take_over(model: Model, trained: Model) -> None:
         if not axes:
             target.copy_(source)
             continue
+        axis = axes[0]
+        rows = wider[name].shape[axis] - source.shape[axis]  # a pixel shuffle takes several
         for new, old in shared.items():
-            target.select(axes[0], new).copy_(source.select(axes[0], old))
+            target.narrow(axis, new * rows, rows).copy_(source.narrow(axis, old * rows, rows))

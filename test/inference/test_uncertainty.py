@@ -10,7 +10,12 @@ from hypothesis import strategies as st
 from torch import nn
 
 from sd_seg_ros.inference.engines import build_engine
-from sd_seg_ros.inference.uncertainty import most_probable, most_probable_packed, p_log_p_by_roots
+from sd_seg_ros.inference.uncertainty import (
+    most_probable,
+    most_probable_packed,
+    p_log_p_by_roots,
+    split_unknown,
+)
 from sd_seg_ros.network.graph import IMAGE, Network, Step
 from sd_seg_ros.network.weights import Model
 from support.models import TINY
@@ -75,3 +80,11 @@ def test_the_logarithm_by_roots_is_as_near_as_it_says():
     p = torch.cat([torch.logspace(-38, 0, 5000), torch.linspace(0, 1, 5000)])
     exact = torch.xlogy(p.double(), p.double())
     assert (p_log_p_by_roots(p) - exact).abs().max() < 2e-6
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 30, 300]))
+def test_unknown_is_the_last_share_of_a_softmax_and_the_classes_sum_to_one(seed, spread):
+    logits = spread * torch.randn(2, 6, 50, generator=torch.Generator().manual_seed(seed))
+    classes, unknown = split_unknown(logits)
+    torch.testing.assert_close(unknown, logits.softmax(1)[:, -1], atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(classes, logits[:, :-1].softmax(1), atol=1e-5, rtol=1e-4)

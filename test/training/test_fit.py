@@ -153,7 +153,7 @@ def test_a_killed_fit_resumes_learns_and_is_ready_for_the_node(capsys, toy_data,
     whole, *_, many = report["sweep"]["rows"]
     assert (whole["passes"], whole["ece_std"], many["passes"]) == (1, 0, 32) and many["ece_std"] > 0
     shown = re.findall(r"!\[.*\]\((.*)\)", (tmp_path / "report/report.md").read_text())
-    assert len(shown) == 3 and all(read_image(tmp_path / "report" / name).std() for name in shown)
+    assert len(shown) == 4 and all(read_image(tmp_path / "report" / name).std() for name in shown)
 
     checkpoint.unlink()
     assert "from an earlier run" in sd_seg_train(capsys, *fit).err and weights.exists()

@@ -1,5 +1,6 @@
 """`sd-seg-train evaluate`."""
 
+import logging
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,8 @@ from sd_seg_ros.media.images import list_images, read_image
 from sd_seg_training.cli import flags
 from sd_seg_training.report import as_json, as_markdown
 
+log = logging.getLogger(__name__)
+
 OWN_SAMPLES, FOREIGN_SAMPLES = 4, 3
 
 
@@ -22,7 +25,7 @@ def evaluate(
     data: flags.Data,
     model: common.ModelFlag = DEFAULTS.model,
     split: Annotated[
-        str | None, typer.Option(help="train, val or test. Default: test, if the set has one.")
+        str | None, typer.Option(help="train, val, test or all. Default: test, or else val.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A folder for a report with plots.")
@@ -45,6 +48,15 @@ def evaluate(
     foreign: Annotated[
         Path | None, typer.Option(help="A folder of foreign frames; implies --robustness.")
     ] = None,
+    other: Annotated[
+        list[Path] | None,
+        typer.Option(help="Another town's set, scored whole. Repeat it for more."),
+    ] = None,
+    odd_objects: Annotated[
+        Path | None, typer.Option(help="A set whose masks are 1 on odd objects, and else 0 or 255.")
+    ] = None,
+    cutouts: flags.Cutouts = None,
+    trials: Annotated[int, typer.Option(min=1, help="Frames for each pasted hazard.")] = 20,
     every: Annotated[int, typer.Option(min=1, help="Try the faults on every Nth frame.")] = 1,
     sweep_frames: Annotated[int, typer.Option(min=1, help="Frames in the report's sweep.")] = 16,
     repeats: Annotated[int, typer.Option(min=1, help="Trials at each T of the sweep.")] = 3,
@@ -55,7 +67,10 @@ def evaluate(
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     overwrite: common.OverwriteFlag = False,
 ) -> None:
-    """Accuracy and calibration on a labelled split, in percent."""
+    """Accuracy, calibration and the flag on a labelled split, in percent.
+
+    With --cutouts, it also pastes hazards 3 and 6 m ahead.
+    """
     strangers = list_images(foreign) if foreign else []
     if output and not overwrite:
         refuse_to_overwrite(output)
@@ -64,12 +79,20 @@ def evaluate(
 
     from sd_seg_ros.inference.segmenter import Segmenter
     from sd_seg_training import evaluate as measures
+    from sd_seg_training import odd_objects as odd
     from sd_seg_training.data import Dataset
+    from sd_seg_training.data.cutouts import Cutouts
+    from sd_seg_training.hazards import hazards_ahead
     from sd_seg_training.robustness import robustness as robustness_report
 
     dataset = Dataset(data, images, masks, classes, splits)
+    if split is None and "test" not in dataset.pairs:
+        log.info("scoring val alone. For a set that the model never saw, use --split all")
     split = split or ("test" if "test" in dataset.pairs else "val")
     frames = dataset.stream(split)
+    towns = {str(root): Dataset(root, like=dataset.classes).stream("all") for root in other or ()}
+    odd_set = odd.open_odd_objects(odd_objects) if odd_objects else None
+    unseen = Cutouts.read(cutouts, held_out=True) if cutouts else None
     segmenter = Segmenter(
         model, passes, device, backend, sampling, seed, calibration, probabilities=True
     )
@@ -84,6 +107,12 @@ def evaluate(
         **measures.evaluate(segmenter, frames),
         **measures.costs(segmenter),
     }
+    if towns:
+        report["other_towns"] = {k: measures.evaluate(segmenter, v) for k, v in towns.items()}
+    if odd_set:
+        report["odd_objects"] = odd.odd_objects(segmenter, odd_set)
+    if unseen:
+        report["hazards"] = hazards_ahead(segmenter, frames, unseen, trials)
     if cameras:
         report["miou_by_camera"] = measures.miou_by_camera(segmenter, frames)
     if robustness or foreign:
@@ -97,9 +126,10 @@ def evaluate(
         write_atomically(output / "report.json", as_json(report, 1).encode())
         write_atomically(output / "report.md", as_markdown(report, pictures=True).encode())
         plots.plot_reliability(report["reliability"], output / "reliability.png")
+        plots.plot_flag({split: report, **report.get("other_towns", {})}, output / "flag.png")
         plots.plot_sweep(rows, output / "sweep.png")
         samples: list[plots.Sample] = [
-            (dataset.pairs[split][i].name, frames.images[i].numpy(), frames.labels[i].numpy())
+            (dataset.pairs_of(split)[i].name, frames.images[i].numpy(), frames.labels[i].numpy())
             for i in measures.spread_over(frames, OWN_SAMPLES)
         ]
         for path in strangers[:: max(1, len(strangers) // FOREIGN_SAMPLES)][:FOREIGN_SAMPLES]:

@@ -15,10 +15,19 @@ Rate = Annotated[float | None, typer.Option(min=0, help="The deepest rate, inste
 
 
 def fit(
-    data: flags.Data,
+    data: Annotated[
+        list[Path],
+        typer.Option(
+            envvar="CAMVID_DIR",
+            help="A folder of images and masks. Repeat it for sets with partial masks or none.",
+        ),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder.")],
     model: Annotated[
-        str | None, typer.Option(help="sprint (the default), lite, medium, large or baseline.")
+        str | None,
+        typer.Option(
+            help="sprint (the default), vista, vista_fast, lite, medium, large or baseline."
+        ),
     ] = None,
     init: Annotated[
         str | None, typer.Option(help="A shipped model or a weights file, to fine-tune.")
@@ -26,9 +35,21 @@ def fit(
     recipe: Annotated[
         str | None,
         typer.Option(
-            help="fast (the default), finetune (with --init), paper, paper-long or a file."
+            help="fast, vista or vista_fast (the default goes by the model), finetune (the default "
+            "with --init), paper, paper-long or a file."
         ),
     ] = None,
+    teacher: Annotated[
+        str | None, typer.Option(help="A model that labels what the further sets leave unlabelled.")
+    ] = None,
+    cutouts: flags.Cutouts = None,
+    hold_out: Annotated[
+        list[str] | None,
+        typer.Option(help="A folder's name, or a pattern of paths, to calibrate on and not train."),
+    ] = None,
+    calibrate: Annotated[
+        bool, typer.Option(help="Fit a temperature and a calibration. A teacher needs neither.")
+    ] = True,
     steps: flags.Steps = None,
     stochastic_depth: Rate = None,
     dropout: Rate = None,
@@ -41,22 +62,34 @@ def fit(
 ) -> None:
     """Check the set, train, calibrate, and write model.safetensors. Run it again to resume."""
     rates = {"stochastic_depth": stochastic_depth, "dropout": dropout}
-    plan = load_recipe(recipe or ("finetune" if init else "fast")).lasting(steps)
+    usual = "finetune" if init else model if model in ("vista", "vista_fast") else "fast"
+    plan = load_recipe(recipe or usual).lasting(steps)
     plan = plan.updated({name: rate for name, rate in rates.items() if rate is not None})
 
     from sd_seg_ros.inference.devices import choose_device
     from sd_seg_ros.network.catalogue import find_model
-    from sd_seg_ros.network.presets import preset
+    from sd_seg_ros.network.presets import preset, with_unknown
     from sd_seg_ros.network.weights import load_model
     from sd_seg_training import fit as fitting
     from sd_seg_training.data import Dataset
+    from sd_seg_training.data.cutouts import Cutouts
+    from sd_seg_training.data.mixture import load_mixture
+    from sd_seg_training.teacher import Teacher
 
     trained = load_model(find_model(init)) if init else None
     architecture = trained.architecture if trained else preset(model or "sprint")
-    if model and preset(model) != architecture:
+    if model and with_unknown(preset(model), False) != with_unknown(architecture, False):
         raise InputError(f"--init {init} brings its own network, which is no {model}")
-    where, dataset = choose_device(device), Dataset(data, images, masks, classes, splits)
-    train, val = dataset.load("train"), dataset.load("val")
-    if fitting.fit(architecture, train, val, plan, output, seed, where, trained):
+    if cutouts or plan.samples != "crops":
+        architecture = with_unknown(architecture, bool(cutouts))
+    pasted = Cutouts.read(cutouts) if cutouts else None
+    where, first = choose_device(device), Dataset(data[0], images, masks, classes, splits)
+    complete = None
+    if teacher:
+        if len(data) == 1:
+            raise InputError("--teacher labels further sets: name them, with another --data")
+        complete = Teacher(load_model(find_model(teacher)), first.classes.names, where).completed
+    train, val = load_mixture(first, data[1:], hold_out or (), complete)
+    if fitting.fit(architecture, train, val, plan, output, seed, where, trained, pasted, calibrate):
         weights = output / fitting.WEIGHTS
         print(f"Wrote {weights}. Use it with model:={weights} or --model {weights}")

@@ -13,3 +13,6 @@ Splits = Annotated[
     Path | None, typer.Option(help="A folder whose train.txt, val.txt and test.txt name frames.")
 ]
 Steps = Annotated[int | None, typer.Option(help="Instead of the recipe's length.")]
+Cutouts = Annotated[
+    Path | None, typer.Option(help="A folder of cut-outs, in things/, people/ and vehicles/.")
+]

@@ -6,7 +6,7 @@ import colorsys
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,6 +62,23 @@ class Classes:
             {entry.id: index.get(entry, VOID) for entry in entries},
             {entry.colour: index.get(entry, VOID) for entry in entries if entry.colour},
             source,
+        )
+
+    def renumbered(self, like: Classes) -> Classes:
+        """Reads the same masks, into the classes of `like` that have the same names."""
+        index = {name.lower(): number for number, name in enumerate(like.names)}
+        if strange := [name for name in self.names if name.lower() not in index]:
+            raise InputError(
+                f"{self.source} has {', '.join(strange)}, but the classes must be among "
+                f"{', '.join(like.names)}: give each one of those names, or void"
+            )
+        new = {VOID: VOID} | {old: index[name.lower()] for old, name in enumerate(self.names)}
+        return replace(
+            self,
+            names=like.names,
+            colours=like.colours,
+            by_id={value: new[old] for value, old in self.by_id.items()},
+            by_colour={value: new[old] for value, old in self.by_colour.items()},
         )
 
 

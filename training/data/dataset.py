@@ -31,7 +31,11 @@ SET_ASIDE = 0.15  # of the frames, for a set that comes without `val`
 
 
 class Dataset:
-    """Finds whatever is not named. docs/your_data.md lists the layouts."""
+    """Finds whatever is not named. docs/your_data.md lists the layouts.
+
+    A set that joins another takes that one's classes, `like`: by name if it has a class file, and
+    else by id. It keeps all its frames for training. The split `all` is every frame of a set.
+    """
 
     def __init__(
         self,
@@ -40,6 +44,7 @@ class Dataset:
         masks: Path | None = None,
         classes: Path | None = None,
         splits: Path | None = None,
+        like: Classes | None = None,
     ) -> None:
         self.root = root
         found = folders.find_folders(root, images, masks)
@@ -50,17 +55,22 @@ class Dataset:
         else:
             class_file = folders.locate(root, classes)
         everything = [pair for pairs in self.pairs.values() for pair in pairs]
-        self.classes = _classes(class_file, mask_folders[0], everything)
+        self._everything = everything
+        if like is not None and class_file is None:
+            self.classes = like
+        else:
+            own = _classes(class_file, mask_folders[0], everything)
+            self.classes = own.renumbered(like) if like else own
         if splits is not None:
             self.pairs = folders.split_by_lists(everything, folders.locate(root, splits))
         if UNSPLIT in self.pairs:
             self.pairs = {"train": everything}
-        if "train" in self.pairs and "val" not in self.pairs:
+        if "train" in self.pairs and "val" not in self.pairs and like is None:
             self._set_aside()
 
     def stream(self, split: str) -> Split:
         """Its frames stay on disk, and are read as they are asked for."""
-        pairs = self._pairs(split)
+        pairs = self.pairs_of(split)
         read = lru_cache(1)(lambda index: self._read(pairs[index]))
         images = _OnDisk(len(pairs), lambda index: read(index)[0])
         labels = _OnDisk(len(pairs), lambda index: read(index)[1])
@@ -68,14 +78,16 @@ class Dataset:
 
     def load(self, split: str) -> Split:
         """Reads every frame into memory, and so checks it."""
-        pairs = self._pairs(split)
+        pairs = self.pairs_of(split)
         frames = [self._read(pair) for pair in track(pairs, f"checking {split}", len(pairs))]
         images, labels = zip(*frames, strict=True)
         if all((each == VOID).all() for each in labels):
             raise InputError(f"no mask of {split} has a labelled pixel; see {pairs[0].mask}")
         return Split(images, labels, self.classes.names, self.classes.colours)
 
-    def _pairs(self, split: str) -> list[Pair]:
+    def pairs_of(self, split: str) -> list[Pair]:
+        if split == UNSPLIT:
+            return self._everything
         if split not in self.pairs:
             raise InputError(f"{self.root} has no split {split!r}, only {', '.join(self.pairs)}")
         return self.pairs[split]
@@ -94,13 +106,9 @@ class Dataset:
         )
 
     def _read(self, pair: Pair) -> tuple[Tensor, Tensor]:
-        image, labels = read_image(pair.image), Mask.read(pair.mask).labels(self.classes)
+        image = read_image(pair.image)
+        labels = Mask.read(pair.mask).labels_for(pair.image, image, self.classes)
         height, width = image.shape[:2]
-        if labels.shape != (height, width):
-            raise InputError(
-                f"{pair.image} is {width}x{height}, but its mask {pair.mask} is "
-                f"{labels.shape[1]}x{labels.shape[0]}"
-            )
         if height * width > math.prod(LARGEST_SIZE):
             size = working_size((height, width), LARGEST_SIZE)
             image = resize_frame(image, size)

@@ -28,6 +28,7 @@ MASK_FOLDERS = ("masks", "labels", "annotations", "gt", "SegmentationClass", "RU
 MASK_ENDINGS = ("", "_L", "_mask", "_label", "_gt")
 NO_CLASS_FILES = re.compile(r"(readme|licen[cs]e|train|val|test|default|notes)", re.I)
 UNSPLIT = "all"
+_SPLIT_FOLDERS = [name for names in SPLITS.values() for name in names]
 
 
 class Pair(NamedTuple):
@@ -64,6 +65,32 @@ def find_folders(
         f"found no images with masks in {root}: call their folders images/ and masks/, or name "
         "them with --images and --masks"
     )
+
+
+def find_places(root: Path) -> list[Path]:
+    """The set in this folder, labelled or not; or else those in its sub-folders."""
+    if not root.is_dir():
+        raise InputError(f"{root} is no folder")
+    children = sorted(path for path in root.iterdir() if not _hidden(path.name))
+    named = _child(root, (*IMAGE_FOLDERS, *MASK_FOLDERS, *_SPLIT_FOLDERS))
+    if named or any(path.suffix.lower() in IMAGE_SUFFIXES for path in children):
+        return [root]
+    if not (inner := [path for path in children if path.is_dir()]):
+        raise InputError(f"{root} holds no images")
+    return [place for path in inner for place in find_places(path)]
+
+
+def has_masks(place: Path) -> bool:
+    """Any folder beside the images may hold masks, which must not be taken for frames."""
+    images = _child(place, IMAGE_FOLDERS)
+    return any(p.is_dir() and p != images and not _hidden(p.name) for p in place.iterdir())
+
+
+def unlabelled_images(place: Path) -> list[Path]:
+    folder = _child(place, IMAGE_FOLDERS) or place
+    if test := _child(folder, SPLITS["test"]):
+        log.info("leaving out %s, which is a test split", test)
+    return list(_pictures(folder, test or folder).values())
 
 
 def locate(root: Path, path: Path) -> Path:
@@ -146,7 +173,7 @@ def _pictures(folder: Path, but: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in sorted(folder.rglob("*"), key=lambda path: natural_order(str(path))):
         relative = path.relative_to(folder)
-        hidden = any(part.startswith((".", "__MACOSX")) for part in relative.parts)
+        hidden = any(map(_hidden, relative.parts))
         nested = folder in but.parents and but in path.parents
         if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file() and not (hidden or nested):
             name = relative.with_suffix("").as_posix()
@@ -155,6 +182,10 @@ def _pictures(folder: Path, but: Path) -> dict[str, Path]:
     if not found:
         raise InputError(f"{folder} holds no images")
     return found
+
+
+def _hidden(name: str) -> bool:
+    return name.startswith((".", "__MACOSX"))
 
 
 def _child(folder: Path | None, names: Iterable[str]) -> Path | None:

@@ -72,6 +72,15 @@ class Mask:
         table = np.array([meaning.get(x, VOID) for x in values], np.uint8)
         return table[np.searchsorted(values, self.pixels)]
 
+    def labels_for(self, path: Path, image: np.ndarray, classes: Classes) -> np.ndarray:
+        """The same, once it is known to fit this image."""
+        if (size := self.pixels.shape) != image.shape[:2]:
+            raise InputError(
+                f"{path} is {image.shape[1]}x{image.shape[0]}, but its mask {self.path} is "
+                f"{size[1]}x{size[0]}"
+            )
+        return self.labels(classes)
+
     def _meaning(self, classes: Classes) -> dict[int, int]:
         ids = self.ids()
         if ids is None or self._painted(classes):

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,15 +24,26 @@ class Split:
     labels: Sequence[Tensor] | Tensor  # each uint8 (H, W): a class, or VOID
     classes: tuple[str, ...]
     colours: tuple[Colour, ...]
+    origins: tuple[int, ...] = ()  # for a mixture: each frame's set, of which 0 is the first
 
     def __len__(self) -> int:
         return len(self.images)
 
     @property
     def size(self) -> tuple[int, int]:
-        """The commonest (height, width)."""
-        sizes = Counter((frame.shape[0], frame.shape[1]) for frame in self.labels)
+        """The commonest (height, width), in a mixture's first set."""
+        first = (self.labels[index] for index in np.flatnonzero(self.in_first_set).tolist())
+        sizes = Counter((frame.shape[0], frame.shape[1]) for frame in first)
         return sizes.most_common(1)[0][0]
+
+    @property
+    def in_first_set(self) -> np.ndarray:
+        return np.array(self.origins or [0] * len(self)) == 0
+
+    def labelled(self, most: int) -> list[int]:
+        """Frames that have a label: so many at most, evenly spaced."""
+        frames = [index for index, labels in enumerate(self.labels) if (labels != VOID).any()]
+        return [frames[place] for place in spread(len(frames), most)]
 
     def pixel_counts(self) -> Tensor:
         """How many pixels of each class each frame has: (frames, classes), on the CPU."""
@@ -48,3 +60,8 @@ class Split:
         for frame in (*self.labels, *self.images):
             value = zlib.crc32(frame.cpu().contiguous().numpy().data, value)
         return value
+
+
+def spread(count: int, most: int) -> list[int]:
+    """So many indices below `count` at most, evenly spaced."""
+    return np.unique(np.linspace(0, count - 1, most * bool(count)).round().astype(int)).tolist()

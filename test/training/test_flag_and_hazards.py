@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import average_precision_score, roc_curve
+
+from sd_seg_ros import Segmentation
+from sd_seg_ros.inference.region import Region
+from sd_seg_ros.safety.reasons import Reason
+from sd_seg_ros.safety.scores import Assessment
+from sd_seg_training.data import VOID
+from sd_seg_training.flag_curve import FlagCurve
+from sd_seg_training.metrics import ErrorDetection, Scorecard
+
+
+@given(st.integers(0, 999))
+def test_average_precision_and_false_positives_are_scikit_learns(seed):
+    random = np.random.default_rng(seed)
+    odd = random.random(4000) < 0.1
+    score = random.beta(1 + 3 * odd, 3 - 2 * odd)
+    detection = ErrorDetection()
+    detection.add(score, odd)
+    false, true, _ = roc_curve(odd, score, drop_intermediate=False)
+    expected = 100 * average_precision_score(odd, score), 100 * false[true >= 0.95][0]
+    ours = detection.average_precision(), detection.false_positives_at(0.95)
+    assert ours == pytest.approx(expected, abs=0.5)
+
+
+def test_the_flag_curve_of_twenty_frames():
+    """Frame n has n% wrong ahead and the risk n, but for the worst, which the flag misses."""
+    curve, truth = FlagCurve(Region(0, 0, 1, 1)), np.zeros((10, 10), np.uint8)
+    for wrong in range(20):
+        risk = -1 if wrong == 19 else wrong
+        reasons = frozenset([Reason.UNCERTAIN] * (risk > 16))
+        curve.add(Assessment({}, risk, reasons), np.arange(100).reshape(10, 10) < wrong, truth)
+    figures = curve.summary()
+    assert (figures["flagged"], figures["worst_tenth_flagged"]) == (10, 50)
+    assert figures["error_flagged"] == pytest.approx(17.5)
+    tenth = {"flagged": 10, "error_let_through": (136 + 19) / 18, "least_possible": 8.5}
+    assert figures["flag_curve"][2] == pytest.approx(tenth)
+    curve.add(Assessment({}, 0, frozenset()), truth, truth + VOID)
+    assert curve.summary()["flag_curve"] == figures["flag_curve"]
+
+
+def test_a_person_is_free_ground_only_if_labelled_ground_and_no_thing():
+    labels, truth = np.tile(np.uint8([0, 0, 1, 2]), (4, 1)), np.ones((4, 4), np.uint8)
+    unknown, ones = np.tile(np.float32([0.1, 0.9, 0.1, 0.1]), (4, 1)), np.ones((4, 4), np.float32)
+    scorecard = Scorecard(["road", "Pedestrian", "wall"])
+    scorecard.add(Segmentation(labels, ones, ones, ones, 1, ones[0], unknown=unknown), truth)
+    assert scorecard.summary()["road_users_free"] == 25

@@ -1,0 +1,60 @@
+"""Sets a cut-out into a frame, so that it looks as if it stood there. Pictures are (H, W, C)."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from PIL import Image
+
+Random = np.random.Generator
+
+
+def scaled(rgba: np.ndarray, height: float, width: float) -> np.ndarray:
+    size = max(2, round(width)), max(2, round(height))
+    return np.array(Image.fromarray(rgba).resize(size, Image.Resampling.BILINEAR))
+
+
+def fitted(rgba: np.ndarray, longest: float) -> np.ndarray:
+    scale = longest / max(rgba.shape[:2])
+    return scaled(rgba, scale * rgba.shape[0], scale * rgba.shape[1])
+
+
+def turned(rgba: np.ndarray, degrees: float) -> np.ndarray:
+    image = Image.fromarray(rgba).rotate(degrees, Image.Resampling.BILINEAR, expand=True)
+    return np.array(image.crop(image.getchannel("A").getbbox()))
+
+
+def placed(rgba: np.ndarray, foot: tuple[int, int], size: tuple[int, ...]) -> np.ndarray:
+    """A clear layer of this size, with the middle of the cut-out's lower edge at `foot`."""
+    layer = Image.new("RGBA", (size[1], size[0]))
+    row, column = foot
+    layer.paste(Image.fromarray(rgba), (column - rgba.shape[1] // 2, row + 1 - rgba.shape[0]))
+    return np.array(layer)
+
+
+def blend(rgb: np.ndarray, colour: np.ndarray | float, alpha: np.ndarray) -> None:
+    """Lays a colour, or a picture, over a float32 frame."""
+    rgb += (colour - rgb) * alpha[:, :, None]
+
+
+def set_in(rgb: np.ndarray, rgba: np.ndarray, foot: tuple[int, int], random: Random) -> np.ndarray:
+    """Pastes into a float32 frame, under the frame's light. Returns the pixels that it covers."""
+    layer = placed(rgba, foot, rgb.shape).astype(np.float32)
+    colour, alpha = layer[:, :, :3], layer[:, :, 3] / 255
+    covered = alpha > 0.5
+    if not covered.any():
+        return covered
+    light, own = rgb[::4, ::4].mean((0, 1)) + 1, colour[covered].mean() + 1
+    colour *= (light.mean() / own) ** random.uniform(0, 0.7) * (light / light.mean()) ** 0.7
+    colour += (rgb[covered].mean(0) - colour) * random.uniform(0, 0.25)
+    if random.random() < 0.5:  # the shadow in which it stands
+        shade, width = np.zeros_like(alpha), rgba.shape[1]
+        axes = round(width * random.uniform(0.4, 0.7)), round(width * random.uniform(0.04, 0.15))
+        centre = foot[1] + round(width * random.uniform(-0.2, 0.2)), foot[0] - axes[1] // 2
+        cv2.ellipse(shade, centre, axes, 0, 0, 360, (random.uniform(0.2, 0.7),), -1)
+        blend(rgb, 0.0, cv2.GaussianBlur(shade, (0, 0), min(3, 0.5 + width / 40)))
+    sigma = random.uniform(0.3, 0.9)
+    painted = cv2.GaussianBlur(colour.clip(0, 255) * alpha[:, :, None], (0, 0), sigma)
+    rgb *= 1 - cv2.GaussianBlur(alpha, (0, 0), sigma)[:, :, None]
+    rgb += painted
+    return covered

@@ -1,0 +1,129 @@
+"""Several sets as one. The first gives the classes; the others may be partly labelled, or not."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.inference.segmentation import Size, resize_frame, resize_map, working_size
+from sd_seg_ros.media.images import read_image
+from sd_seg_ros.progress import track
+from sd_seg_ros.safety.options import SafetyOptions
+from sd_seg_ros.safety.scores import contrast
+from sd_seg_training.data import folders
+from sd_seg_training.data.classes import Classes
+from sd_seg_training.data.dataset import Dataset
+from sd_seg_training.data.masks import Mask
+from sd_seg_training.data.split import VOID, Split
+
+log = logging.getLogger(__name__)
+
+Complete = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""From a frame, its mask and the classes that its set uses, to a fuller mask."""
+
+
+@dataclass(frozen=True)
+class _Frame:
+    path: Path
+    image: Tensor
+    labels: Tensor
+    origin: int  # which set
+    held_out: bool
+
+
+def load_mixture(
+    first: Dataset,
+    others: Sequence[Path] = (),
+    hold_out: Sequence[str] = (),
+    complete: Complete | None = None,
+) -> tuple[Split, Split]:
+    """The frames to train on, and those held out: each `val`, and paths that match a pattern.
+
+    No test split is read. A held-out frame keeps just the labels that it came with.
+    """
+    places = [place for root in others for place in folders.find_places(root)]
+    frames = []
+    for name in ("train", "val"):
+        split = first.load(name)
+        for pair, image, labels in zip(first.pairs[name], split.images, split.labels, strict=True):
+            frames.append(_Frame(pair.image, image, labels, 0, name == "val"))
+    size = _split([frame for frame in frames if not frame.held_out], first.classes).size
+    for origin, place in enumerate(places, 1):
+        frames += _read_place(place, origin, first.classes, size)
+
+    for pattern in hold_out:
+        if not any(_matches(frame.path, pattern) for frame in frames):
+            raise InputError(f"--hold-out {pattern} matches no frame, such as {frames[-1].path}")
+        frames = [replace(f, held_out=True) if _matches(f.path, pattern) else f for f in frames]
+    train = [frame for frame in frames if not frame.held_out]
+    if not any(frame.origin == 0 for frame in train):
+        raise InputError(f"--hold-out leaves no frame of {first.root} to train on")
+    if complete is None:
+        if bare := next((f for f in train if f.origin and (f.labels == VOID).all()), None):
+            raise InputError(f"{bare.path} has no labels: name a model to label it, with --teacher")
+    elif places:
+        train = list(_completed(train, complete))
+    val = [frame for frame in frames if frame.held_out]
+    return _split(train, first.classes), _split(val, first.classes)
+
+
+def _matches(path: Path, pattern: str) -> bool:
+    """From the start of any folder's name, to the end of a folder's or of the file's."""
+    return any(
+        fnmatchcase(f"/{path.as_posix()}/", f"*/{pattern.strip('/')}{end}/*")
+        for end in ("", path.suffix)
+    )
+
+
+def _read_place(place: Path, origin: int, classes: Classes, size: Size) -> list[_Frame]:
+    listed: list[tuple[Path, Path | None, bool]]
+    if folders.has_masks(place):
+        dataset = Dataset(place, like=classes)
+        listed = [
+            (pair.image, pair.mask, name == "val")
+            for name in ("train", "val")
+            for pair in dataset.pairs.get(name, [])
+        ]
+        classes = dataset.classes
+    else:
+        listed = [(path, None, False) for path in folders.unlabelled_images(place)]
+    frames, blank_below = [], SafetyOptions().min_contrast
+    for path, mask, held_out in track(listed, f"reading {place.name}", len(listed)):
+        rgb = read_image(path)
+        labels = np.full(rgb.shape[:2], VOID, np.uint8)
+        if mask is not None:
+            labels = Mask.read(mask).labels_for(path, rgb, classes)
+        if contrast(rgb) >= blank_below:
+            scaled = working_size(rgb.shape[:2], size)
+            arrays = resize_frame(rgb, scaled), resize_map(labels, scaled)
+            image, truth = map(torch.from_numpy, arrays)
+            frames.append(_Frame(path, image, truth, origin, held_out))
+    if blank := len(listed) - len(frames):
+        log.warning("left out %d frames of %s with nothing in them", blank, place)
+    return frames
+
+
+def _completed(frames: list[_Frame], complete: Complete) -> Iterator[_Frame]:
+    used = np.zeros((1 + max(frame.origin for frame in frames), VOID + 1), bool)
+    for frame in frames:
+        used[frame.origin] |= frame.labels.flatten().bincount(minlength=VOID + 1).numpy() > 0
+    for frame in track(frames, "labelling", len(frames)):
+        if frame.origin:
+            known = np.flatnonzero(used[frame.origin])
+            labels = complete(frame.image.numpy(), frame.labels.numpy(), known)
+            frame = replace(frame, labels=torch.from_numpy(labels))
+        yield frame
+
+
+def _split(frames: list[_Frame], classes: Classes) -> Split:
+    images, labels = [frame.image for frame in frames], [frame.labels for frame in frames]
+    origins = tuple(frame.origin for frame in frames)
+    return Split(images, labels, classes.names, classes.colours, origins if any(origins) else ())
