@@ -19,7 +19,7 @@ setup(
         *(f"sd_seg_training.{name}" for name in find_packages("training")),
     ],
     package_dir={"sd_seg_training": "training"},
-    package_data={NAME: ["py.typed"], "sd_seg_training": ["*.yaml", "recipes/*.yaml"]},
+    package_data={NAME: ["py.typed"], "sd_seg_training": ["*/*.yaml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

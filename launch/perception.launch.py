@@ -12,11 +12,11 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.inference.options import SegmenterOptions
-from sd_seg_ros.media import street
 from sd_seg_ros.media.sources import STREET
 from sd_seg_ros.resources import shipped
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.transport import profile_environment
+from sd_seg_ros.simulation import street
 
 SETTINGS = SegmenterOptions.definitions() | NodeOptions.definitions() | CostmapOptions.definitions()
 

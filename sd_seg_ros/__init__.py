@@ -6,17 +6,43 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sd_seg_ros.errors import EngineError, InputError
+from sd_seg_ros.moved import MovedModules
 
 if TYPE_CHECKING:
-    from sd_seg_ros.inference.segmentation import Segmentation
     from sd_seg_ros.inference.segmenter import Segmenter
+    from sd_seg_ros.perception import Perception, Report
+    from sd_seg_ros.segmentation import Segmentation
 
 __version__ = "0.1.0"
-__all__ = ["EngineError", "InputError", "Segmentation", "Segmenter"]
+__all__ = ["EngineError", "InputError", "Perception", "Report", "Segmentation", "Segmenter"]
+
+_HOMES = {
+    "Perception": "perception",
+    "Report": "perception",
+    "Segmentation": "segmentation",
+    "Segmenter": "inference.segmenter",
+}
+_MOVED = MovedModules(
+    __name__,
+    {
+        "inference.segmentation": "segmentation",
+        "inference.calibration": "safety.calibration",
+        "inference.novelty": "safety.novelty",
+        "inference.region": "safety.region",
+        "media.street": "simulation.street",
+        "media.faults": "simulation.faults",
+        "media.drive": "simulation.drive",
+        "media.film": "simulation.film",
+        "ros.demo": "simulation.demo",
+        "ros.recorder": "simulation.recorder",
+        "ros.probe": "benchmark.node",
+        "cli.common": "command_line",
+    },
+)
 
 
 def __getattr__(name: str) -> Any:
     """Imports torch only for those who segment: the camera and the planner start without it."""
-    if name in ("Segmentation", "Segmenter"):
-        return getattr(import_module(f"sd_seg_ros.inference.{name.lower()}"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,14 +3,16 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import Phase, settings
 
 from sd_seg_ros import Segmenter
-from sd_seg_ros.media.drive import clean_drive
+from sd_seg_ros.media.images import read_image
 from sd_seg_ros.ros.transport import private_network
 from sd_seg_ros.safety.fitting import fit_calibration
 from sd_seg_ros.safety.scores import Judge
+from sd_seg_ros.simulation.drive import clean_drive
 
 # No shrinking: where an example runs a network, it takes minutes.
 settings.register_profile(
@@ -23,6 +25,8 @@ def pytest_configure(config):
     """Keeps the tests' traffic on this machine, and their files out of the user's home."""
     scratch = tempfile.mkdtemp(prefix="sd_seg_test_")
     config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
+    cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
+    os.environ.setdefault("HF_HOME", str(cache / "huggingface"))  # so one download serves all runs
     os.environ.update(private_network(), XDG_CACHE_HOME=scratch, ROS_LOG_DIR=scratch)
     if domain := os.environ.get("SD_SEG_TEST_DOMAIN"):  # for test runs side by side
         os.environ["ROS_DOMAIN_ID"] = domain
@@ -46,6 +50,22 @@ def camvid():
 @pytest.fixture(scope="session")
 def sprint():
     return Segmenter("sprint", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def vista_fast():
+    return Segmenter("vista_fast", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def road_and_box(camvid):
+    """A real, clear road; the same with a crate on it, about 3 m ahead; and where that is."""
+    clear = read_image(camvid / "val/0016E5_08059.png")
+    blocked, crate = clear.copy(), np.s_[270:325, 205:270]
+    blocked[crate] = (40, 90, 170)
+    blocked[270:282, 205:270] = (70, 125, 205)
+    blocked[292:320:9, 211:264] = (15, 35, 80)
+    return clear, blocked, crate
 
 
 @pytest.fixture(scope="session")

@@ -2,40 +2,84 @@
 
 import ast
 import re
+import subprocess
+import sys
 from dataclasses import asdict
+from importlib import import_module
 
 import pytest
 import yaml
 
 import sd_seg_ros
+import sd_seg_training
 from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.safety.options import SafetyOptions
 from support.commands import ROOT
 
-OUTER = ("sd_seg_ros.ros", "sd_seg_ros.cli", "sd_seg_training", "rclpy")
-FORBIDDEN = {
-    "network": ("sd_seg_ros.inference", "sd_seg_ros.safety", *OUTER),
-    "inference": ("sd_seg_ros.safety", *OUTER),
-    "safety": OUTER,
-    "media": OUTER,
-    "ground": OUTER,
-    "benchmark": OUTER,
-    "cli": ("sd_seg_training", "rclpy"),
-    "ros": ("sd_seg_ros.cli", "sd_seg_training"),
-}
+# A part may import from the rows above its own, and from no other part in its row.
+LAYERS = [
+    "errors children moved",
+    "files limits progress resources settings tables segmentation",
+    "network safety ground",
+    "inference media",
+    "perception command_line",
+    "ros",
+    "simulation",
+    "benchmark",
+    "cli training.data training.precision training.tokeniser",
+    "training.teaching",
+    "training.evaluation",
+    "training.fitting",
+    "training.reproduction",
+    "training.cli",
+]
+RANK = {part: rank for rank, row in enumerate(LAYERS) for part in row.split()}
+USE_ROS = {"ros", "simulation/demo.py", "simulation/recorder.py", "benchmark/node.py"}
 PARAMETERS = SegmenterOptions.definitions() | NodeOptions.definitions()
 PARAMETERS |= {f"safety.{name}": each for name, each in SafetyOptions.definitions().items()}
 
 
-@pytest.mark.parametrize("package", FORBIDDEN)
-def test_imports_run_one_way(package):
-    for path in (ROOT / "sd_seg_ros" / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                module = getattr(node, "module", None) or node.names[0].name
-                assert not module.startswith(FORBIDDEN[package]), path
+def imports(node):
+    """Those that run: an import for type checkers alone ties nothing together."""
+    if isinstance(node, ast.Import):
+        yield from (each.name for each in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        yield from (f"{node.module}.{each.name}" for each in node.names)
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imports(child)
+
+
+def part_of(module):
+    package, part, *_ = [*module.split("."), ""]
+    return {"sd_seg_ros": part, "sd_seg_training": f"training.{part}"}.get(package)
+
+
+@pytest.mark.parametrize(("folder", "prefix"), [("sd_seg_ros", ""), ("training", "training.")])
+def test_imports_run_one_way(folder, prefix):
+    for path in (ROOT / folder).rglob("*.py"):
+        place = path.relative_to(ROOT / folder)
+        if (own := prefix + place.parts[0].removesuffix(".py")).endswith("__"):
+            continue
+        for module in imports(ast.parse(path.read_text())):
+            if (other := part_of(module)) and other != own:
+                assert RANK[other] < RANK[own] and other != "cli", (place, module)
+            if module.startswith("rclpy"):
+                assert {own, place.as_posix()} & USE_ROS, place
+
+
+def test_the_core_and_the_supervisor_import_no_torch():
+    script = "import sys, sd_seg_ros.perception; assert not {'torch', 'rclpy'} & set(sys.modules); "
+    script += "import sd_seg_ros.ros.supervisor; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("package", [sd_seg_ros, sd_seg_training])
+def test_a_moved_module_is_still_importable_from_its_old_place(package):
+    for old, new in package._MOVED.moves.items():
+        assert import_module(old) is import_module(new) and sys.modules[new].__name__ == new
 
 
 def documented(page):

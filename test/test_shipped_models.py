@@ -4,7 +4,7 @@ import pytest
 
 from sd_seg_ros import Segmenter
 from sd_seg_training.data import load_split
-from sd_seg_training.evaluate import evaluate
+from sd_seg_training.evaluation.evaluate import evaluate
 
 
 @pytest.mark.parametrize(

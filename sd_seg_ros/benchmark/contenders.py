@@ -11,7 +11,7 @@ import numpy as np
 
 from sd_seg_ros.benchmark.machine import memory_mb
 from sd_seg_ros.benchmark.plain import PlainNetwork, PlainSegmenter
-from sd_seg_ros.inference.segmentation import Segmentation
+from sd_seg_ros.segmentation import Segmentation
 
 OURS, REFERENCE = "ours", "reference"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import platform
 import re
@@ -24,6 +25,15 @@ def describe_machine() -> dict[str, object]:
         "python": platform.python_version(),
         **{package: installed[package] for package in PACKAGES if package in installed},
     }
+
+
+def family(process: int) -> list[int]:
+    """A process, and then its children."""
+    found = [process]
+    for path in Path("/proc").glob("[0-9]*/status"):
+        with contextlib.suppress(OSError):  # it has just ended
+            found += [int(path.parent.name)] * (f"PPid:\t{process}\n".encode() in path.read_bytes())
+    return found
 
 
 def cpu_seconds(process: int) -> float:

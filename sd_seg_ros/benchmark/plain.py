@@ -14,12 +14,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sd_seg_ros.inference.segmentation import Segmentation, Size, resize_frame
+from sd_seg_ros.inference.information import entropy_and_epistemic
+from sd_seg_ros.segmentation import Segmentation, Size, resize_frame
 
 Feed = dict[str, np.ndarray]
 Runner = Callable[[list[Feed]], Iterable[list[np.ndarray]]]
-"""For each pass's inputs: its probabilities (1, classes, h, w), and then their entropy and perhaps
-`unknown`, each (1, 1, h, w)."""
+"""For each pass's inputs: its probabilities (1, classes, h, w), and then their sum of p ln p and
+perhaps `unknown`, each (1, 1, h, w)."""
 
 
 @dataclass(frozen=True)
@@ -59,18 +60,16 @@ class PlainSegmenter:
         for answer in answers:
             for so_far, term in zip(sums, answer, strict=True):
                 so_far += term
-        mean, (mean_entropy,), *rest = (each[0] / len(masks) for each in sums)
+        mean, mean_p_log_p, *rest = (each[0] / len(masks) for each in sums)
         unknown = rest[0][0] if rest else None
-        total = (mean * np.log(mean + 1e-30)).sum(0) * (-1 / math.log(len(mean)))
+        measures = entropy_and_epistemic(mean * np.log(mean + 1e-30), mean_p_log_p, len(mean))
 
         labels, confidence = np.zeros(size, np.uint8), np.zeros(size, np.float32)
         for label, plane in enumerate(mean):  # several times faster than NumPy's argmax
             plane = plane if plane.shape == size else cv2.resize(plane, size[::-1])
             np.putmask(labels, plane > confidence, label)
             np.maximum(confidence, plane, out=confidence)
-        result = Segmentation(
-            labels, confidence, total, total - mean_entropy, math.nan, np.empty(0), None, unknown
-        )
+        result = Segmentation(labels, confidence, *measures, math.nan, np.empty(0), None, unknown)
         return result.resized(rgb.shape[:2])
 
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sd_seg_ros.benchmark.plain import PlainNetwork
-from sd_seg_ros.inference.segmentation import Size
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.inference.tracing import trace_to_onnx
 from sd_seg_ros.network.weights import Model
+from sd_seg_ros.segmentation import Size
 
 
 class _OnePass(nn.Module):
@@ -20,21 +19,20 @@ class _OnePass(nn.Module):
         super().__init__()
         self.network, self.temperature, self.names = model.network, model.temperature, mask_names
         self.classes = len(model.classes)
-        self.scale = -1 / float(np.log(len(model.classes)))
 
     def forward(self, image: Tensor, *masks: Tensor) -> tuple[Tensor, ...]:
         logits = self.network(image, dict(zip(self.names, masks, strict=True))) / self.temperature
         logarithms = logits[:, : self.classes].log_softmax(1)
         probabilities = logarithms.exp()
-        entropy = (probabilities * logarithms).sum(1, keepdim=True) * self.scale
+        p_log_p = (probabilities * logarithms).sum(1, keepdim=True)
         unknown = [logits.softmax(1)[:, -1:]] if self.network.has_unknown else []
-        return probabilities, entropy, *unknown
+        return probabilities, p_log_p, *unknown
 
 
 def export_plainly(segmenter: Segmenter, frame: Size, folder: Path) -> PlainNetwork:
     """The segmenter's network and passes. A file that is already in `folder` is used again."""
     model, size = segmenter.model, segmenter.working_size(frame)
-    masks = {f"keep_{name}": mask.float() for name, mask in segmenter.masks.items()}
+    masks = {f"keep_{name}": mask for name, mask in segmenter.masks.items()}
     path = folder / f"{model.fingerprint}-{len(masks)}-{size[0]}x{size[1]}.onnx"
     if not path.exists():
         example = (torch.zeros(1, 3, *size), *(mask[:1] for mask in masks.values()))

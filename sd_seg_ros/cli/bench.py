@@ -8,14 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
+from sd_seg_ros import command_line
 from sd_seg_ros.benchmark.machine import describe_machine
-from sd_seg_ros.cli import common
 from sd_seg_ros.cli.nodes import ros_module
 from sd_seg_ros.errors import EngineError, InputError
 from sd_seg_ros.files import refuse_to_overwrite, write_atomically
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.media.street import draw_street
-from sd_seg_ros.network.catalogue import shipped_models
+from sd_seg_ros.simulation.street import draw_street
 from sd_seg_ros.tables import markdown_table
 
 log = logging.getLogger(__name__)
@@ -39,7 +38,7 @@ def bench(
     ] = False,
     model: Annotated[
         list[str] | None,
-        typer.Option(help="Repeat for several. Default: all shipped ones; with --node, auto."),
+        typer.Option(help="Repeat for several. Default: all with no backbone; with --node, auto."),
     ] = None,
     passes: Annotated[
         list[int] | None,
@@ -51,17 +50,19 @@ def bench(
         list[str] | None,
         typer.Option(help=f"WIDTHxHEIGHT. Default: 480x360; with --node, {CAMERA_SIZES}."),
     ] = None,
-    device: common.DeviceFlag = DEFAULTS.device,
+    device: command_line.DeviceFlag = DEFAULTS.device,
     rounds: Annotated[int, typer.Option(min=1, help="Turns that each contender takes.")] = 7,
     memory: Annotated[bool, typer.Option(help="Peak memory, in a new process for each.")] = True,
     rate: RateFlag = 30,
     seconds: Annotated[float, typer.Option(min=1, help="With --node: for each size.")] = 20,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
-    overwrite: common.OverwriteFlag = False,
+    overwrite: command_line.OverwriteFlag = False,
 ) -> None:
     """Time our engine against the paper's way and against plain exports, on this machine."""
     node = node or costmap
-    sizes = [common.parse_size(text) for text in size or (CAMERA_SIZES if node else ["480x360"])]
+    sizes = [
+        command_line.parse_size(text) for text in size or (CAMERA_SIZES if node else ["480x360"])
+    ]
     counts = [DEFAULTS.updated({"passes": n}).passes for n in passes or []]
     if output and not overwrite:
         refuse_to_overwrite(output)
@@ -81,8 +82,13 @@ def bench(
         if len(sizes) > 1:
             raise InputError("give one --size; only --node takes several")
         from sd_seg_ros.benchmark.calls import measure_calls
+        from sd_seg_ros.network.catalogue import shipped_models
+        from sd_seg_ros.network.weights import backbone_of
 
-        names = model or [name for name, path in shipped_models().items() if name != path.stem]
+        shipped = shipped_models().items()
+        names = model or [
+            name for name, path in shipped if name != path.stem and not backbone_of(path)
+        ]
         logging.getLogger("sd_seg_ros").setLevel(logging.WARNING)  # no line for each segmenter
         frame = draw_street(1.0, sizes[0])
         rows = measure_calls(names, counts or PASSES, frame, device, rounds, memory)
@@ -99,15 +105,15 @@ def bench(
 def soak(
     minutes: Annotated[float, typer.Option(min=0.01, help="How long, after the warm-up.")] = 20,
     warm_up_s: Annotated[float, typer.Option(min=0, help="Seconds that do not count.")] = 30,
-    model: common.ModelFlag = DEFAULTS.model,
-    passes: common.PassesFlag = DEFAULTS.passes,
-    device: common.DeviceFlag = DEFAULTS.device,
+    model: command_line.ModelFlag = DEFAULTS.model,
+    passes: command_line.PassesFlag = DEFAULTS.passes,
+    device: command_line.DeviceFlag = DEFAULTS.device,
     size: Annotated[str, typer.Option(help="WIDTHxHEIGHT of the camera.")] = CAMERA_SIZES[0],
     rate: RateFlag = 30,
 ) -> None:
     """Run the node for long. Fails if its memory grows or its heartbeat falters."""
     row = _measure_node(
-        model, passes, device, common.parse_size(size), rate, 60 * minutes, warm_up_s
+        model, passes, device, command_line.parse_size(size), rate, 60 * minutes, warm_up_s
     )
     print(markdown_table([row]))
     if row["memory_growth_mb"] >= MAX_GROWTH_MB or row["longest_beat_gap_ms"] > MAX_BEAT_GAP_MS:
@@ -128,7 +134,9 @@ def _measure_node(
     costmap: bool = False,
 ) -> dict[str, Any]:
     parameters = {"model": model, "passes": passes, "device": device}
-    return ros_module("probe").measure_node(parameters, size, rate, seconds, warm_up_s, costmap)
+    return ros_module("benchmark.node").measure_node(
+        parameters, size, rate, seconds, warm_up_s, costmap
+    )
 
 
 def _gpu(device: str) -> dict[str, object]:

@@ -7,38 +7,39 @@ from typing import Annotated
 
 import typer
 
-from sd_seg_ros.cli import common
+from sd_seg_ros import command_line
+from sd_seg_ros.cli.footage import open_footage
 from sd_seg_ros.cli.nodes import RateFlag, ros_module
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import refuse_to_overwrite
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.media.drive import clean_drive
-from sd_seg_ros.media.sources import STREET, open_source
+from sd_seg_ros.media.sources import STREET
 from sd_seg_ros.progress import track
 from sd_seg_ros.safety.options import MIN_FRAMES
+from sd_seg_ros.simulation.drive import clean_drive
 
 CALIBRATION_FRAMES = 250  # at most, and at most half of the footage
 CAMERA_FRAMES = 600  # a live camera would never end the demo
 
 
 def demo(
-    source: common.SourceArgument = STREET,
+    source: command_line.SourceArgument = STREET,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: a new folder in demo/.")
     ] = None,
-    model: common.ModelFlag = DEFAULTS.model,
-    passes: common.PassesFlag = DEFAULTS.passes,
-    device: common.DeviceFlag = DEFAULTS.device,
-    calibration: common.CalibrationFlag = None,
+    model: command_line.ModelFlag = DEFAULTS.model,
+    passes: command_line.PassesFlag = DEFAULTS.passes,
+    device: command_line.DeviceFlag = DEFAULTS.device,
+    calibration: command_line.CalibrationFlag = None,
     calibrate: Annotated[
         bool, typer.Option(help="First calibrate on the start of SOURCE, if it is long enough.")
     ] = True,
-    topic: common.TopicFlag = None,
+    topic: command_line.TopicFlag = None,
     rate: RateFlag = None,
-    overwrite: common.OverwriteFlag = False,
+    overwrite: command_line.OverwriteFlag = False,
 ) -> None:
     """Run a camera, the node and a planner over DDS, and leave a video and a picture."""
-    footage, run_nodes = open_source(source, topic), ros_module("demo").run
+    footage, run_nodes = open_footage(source, topic), ros_module("simulation.demo").run
     folder = output or Path("demo") / time.strftime("%Y%m%d-%H%M%S")
     if not overwrite:
         refuse_to_overwrite(folder)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sd_seg_ros.cli import common
+from sd_seg_ros import command_line
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import refuse_to_overwrite, write_atomically
 from sd_seg_ros.inference.options import DEFAULTS
@@ -14,17 +14,17 @@ from sd_seg_ros.inference.options import DEFAULTS
 
 def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],
-    model: common.ModelFlag = DEFAULTS.model,
-    passes: common.PassesFlag = DEFAULTS.passes,
-    seed: common.SeedFlag = DEFAULTS.seed,
-    calibration: common.CalibrationFlag = None,
+    model: command_line.ModelFlag = DEFAULTS.model,
+    passes: command_line.PassesFlag = DEFAULTS.passes,
+    seed: command_line.SeedFlag = DEFAULTS.seed,
+    calibration: command_line.CalibrationFlag = None,
     size: Annotated[
         str | None, typer.Option(help="WIDTHxHEIGHT of the camera. Default: the model's own.")
     ] = None,
-    overwrite: common.OverwriteFlag = False,
+    overwrite: command_line.OverwriteFlag = False,
 ) -> None:
     """Write all passes and their statistics as one ONNX file, for TensorRT or Isaac ROS."""
-    frame = common.parse_size(size) if size else None
+    frame = command_line.parse_size(size) if size else None
     if output.is_dir():
         raise InputError(f"{output} is a folder: name a file, such as model.onnx")
     if not overwrite:

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from sd_seg_ros.cli.common import FramesFlag, SourceArgument, TopicFlag
+from sd_seg_ros.cli.footage import open_footage
+from sd_seg_ros.command_line import FramesFlag, SourceArgument, TopicFlag
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.media.sources import open_source, part
+from sd_seg_ros.media.sources import part
 
 RateFlag = Annotated[
     float | None,
@@ -18,17 +19,17 @@ RateFlag = Annotated[
 def node(context: typer.Context) -> None:
     """The perception node, /seg/perception. It takes --ros-args."""
     args = _ros_args(context)
-    ros_module("perception").run(args)
+    ros_module("ros.supervisor").run(args)
 
 
 def costmap(context: typer.Context) -> None:
     """The costmap node: /seg/labels to /seg/costmap and /seg/obstacles. It takes --ros-args."""
-    ros_module("costmap").run(_ros_args(context))
+    ros_module("ros.costmap").run(_ros_args(context))
 
 
 def planner(context: typer.Context) -> None:
     """The example planner: cmd_vel_in, scaled by /seg/*, to cmd_vel. It takes --ros-args."""
-    ros_module("planner").run(_ros_args(context))
+    ros_module("ros.planner").run(_ros_args(context))
 
 
 def play(
@@ -51,14 +52,14 @@ def play(
     ] = None,
 ) -> None:
     """Publish SOURCE as a camera, on /camera/image_raw. It takes --ros-args."""
-    footage, args = part(open_source(source, topic), frames), _ros_args(context)
-    ros_module("player").run(footage, args, rate, loop, wait, compressed, best_effort, fov)
+    footage, args = part(open_footage(source, topic), frames), _ros_args(context)
+    ros_module("ros.player").run(footage, args, rate, loop, wait, compressed, best_effort, fov)
 
 
 def ros_module(name: str) -> Any:
-    """Imports a module of `sd_seg_ros.ros`, or says how to get ROS."""
+    """Imports a module of ours that needs ROS, or says how to get ROS."""
     try:
-        return import_module(f"sd_seg_ros.ros.{name}")
+        return import_module(f"sd_seg_ros.{name}")
     except ModuleNotFoundError as error:
         if not str(error.name).partition(".")[0].endswith(("rclpy", "_msgs", "_interfaces")):
             raise

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import cv2
 
-from sd_seg_ros.inference.segmentation import resize_map
 from sd_seg_ros.media import views
 from sd_seg_ros.media.images import write_image
-from sd_seg_ros.safety.footage import Judged
+from sd_seg_ros.perception import Report
 from sd_seg_ros.safety.reasons import names
+from sd_seg_ros.segmentation import resize_map
 
 
 class ResultFolder:
@@ -26,19 +26,21 @@ class ResultFolder:
         folder.mkdir(parents=True, exist_ok=True)
         self._rows.write_bytes(b"")
 
-    def add(self, judged: Judged) -> None:
-        frame, result, assessment, verdict = judged
+    def add(self, report: Report) -> None:
+        frame, result, verdict = report.frame, report.segmentation, report.verdict
         row = {
             "name": frame.name,
             "time_s": frame.time_s,
+            "stamp": None if frame.stamp_ns is None else frame.stamp_ns / 10**9,
+            "stamp_ns": frame.stamp_ns,
             "unsafe": verdict.unsafe,
             "fault": verdict.fault,
             "reasons": names(verdict.reasons),
         }
-        if result is None or assessment is None:
-            row["cause"] = str(frame.picture)
+        if result is None:
+            row["cause"] = str(report.error)
         else:
-            scores = {"risk": assessment.risk, **assessment.scores}
+            scores = {"risk": report.risk, **report.scores}
             row |= {name: x if math.isfinite(x) else None for name, x in scores.items()}
             shown = [*views.STRIP_VIEWS, *[views.UNKNOWN_VIEW] * (result.unknown is not None)]
             drawn = [
@@ -53,7 +55,7 @@ class ResultFolder:
             if result.unknown is not None:
                 values = resize_map(result.unknown, frame.rgb.shape[:2])
                 write_image(unknown, cv2.convertScaleAbs(values, alpha=255))
-            write_image(picture, views.flagged(strip, verdict, f"risk {assessment.risk:.2f}"))
+            write_image(picture, views.flagged(strip, verdict, f"risk {report.risk:.2f}"))
         with self._rows.open("a") as rows:
             rows.write(json.dumps(row) + "\n")
 

@@ -6,40 +6,50 @@ from typing import Annotated
 
 import typer
 
-from sd_seg_ros.cli import common
+from sd_seg_ros import command_line
+from sd_seg_ros.cli.footage import open_footage
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import holds_something, refuse_to_overwrite
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.media.sources import open_source, part
+from sd_seg_ros.media.sources import part
 from sd_seg_ros.progress import track
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import names
 
 HoldFlag = Annotated[float, typer.Option(help="Seconds that the flag stays up. Stills have none.")]
-HOLD_S = SafetyOptions().hold_s
+MaxAgeFlag = Annotated[float, typer.Option(help="stale: a longer gap between frames, in seconds.")]
+FrozenFlag = Annotated[float, typer.Option(help="frozen: no new picture for this long. 0: off.")]
+SAFETY = SafetyOptions()
 
 
 def run(
-    source: common.SourceArgument,
+    source: command_line.SourceArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
-    model: common.ModelFlag = DEFAULTS.model,
-    passes: common.PassesFlag = DEFAULTS.passes,
-    calibration: common.CalibrationFlag = None,
-    device: common.DeviceFlag = DEFAULTS.device,
-    backend: common.BackendFlag = DEFAULTS.backend,
-    sampling: common.SamplingFlag = DEFAULTS.sampling,
-    seed: common.SeedFlag = DEFAULTS.seed,
-    hold_s: HoldFlag = HOLD_S,
+    model: command_line.ModelFlag = DEFAULTS.model,
+    passes: command_line.PassesFlag = DEFAULTS.passes,
+    calibration: command_line.CalibrationFlag = None,
+    device: command_line.DeviceFlag = DEFAULTS.device,
+    backend: command_line.BackendFlag = DEFAULTS.backend,
+    sampling: command_line.SamplingFlag = DEFAULTS.sampling,
+    seed: command_line.SeedFlag = DEFAULTS.seed,
+    hold_s: HoldFlag = SAFETY.hold_s,
+    max_age_s: MaxAgeFlag = SAFETY.max_age_s,
+    frozen_s: FrozenFlag = SAFETY.frozen_s,
     dataset: Annotated[
         Path | None, typer.Option(help="Also save frames and their masks here, to correct and fit.")
     ] = None,
     every: Annotated[int, typer.Option(min=1, help="Take only every Nth frame.")] = 1,
-    topic: common.TopicFlag = None,
-    frames: common.FramesFlag = ":",
-    overwrite: common.OverwriteFlag = False,
+    topic: command_line.TopicFlag = None,
+    frames: command_line.FramesFlag = ":",
+    overwrite: command_line.OverwriteFlag = False,
 ) -> None:
     """Segment SOURCE without ROS: labels/*.png, unknown/*.png, views/*.jpg and frames.jsonl."""
-    footage, options = part(open_source(source, topic), frames, every), SafetyOptions(hold_s=hold_s)
+    footage = part(open_footage(source, topic), frames, every)
+    options = SafetyOptions(max_age_s, hold_s, frozen_s=0 if footage.simulated else frozen_s)
+    longest_s = SAFETY.definitions()["max_age_s"].high
+    options = options.updated(
+        {"max_age_s": min(every * max_age_s, longest_s)}
+    )  # skipping is no gap
     if not overwrite:
         refuse_to_overwrite(output)
     if dataset and holds_something(dataset):  # even with --overwrite: corrections are hours of work
@@ -48,21 +58,23 @@ def run(
     from sd_seg_ros.cli.results import ResultFolder
     from sd_seg_ros.cli.starter_set import StarterSet
     from sd_seg_ros.inference.segmenter import Segmenter
-    from sd_seg_ros.safety.footage import judge_footage
+    from sd_seg_ros.perception import Perception
 
     segmenter = Segmenter(model, passes, device, backend, sampling, seed, calibration)
     results = ResultFolder(output, segmenter.colours)
     starter = StarterSet(dataset, segmenter.classes, segmenter.colours) if dataset else None
     tally: Counter[str] = Counter()
     unreadable: list[InputError] = []
-    judged_frames = judge_footage(segmenter, footage.frames(), options)
-    for judged in track(judged_frames, "segmenting", footage.count):
-        results.add(judged)
-        if starter and judged.result:
-            starter.add(judged.frame, judged.result.labels)
-        tally.update(names(judged.verdict.reasons), frames=1, unsafe=judged.verdict.unsafe)
-        if isinstance(judged.frame.picture, InputError):
-            unreadable.append(judged.frame.picture)
+    perception = Perception(segmenter, options)
+    for frame in track(footage.frames(), "segmenting", footage.count):
+        results.add(report := perception.step(frame, frame.time_s))
+        tally.update(names(report.verdict.reasons), frames=1, unsafe=report.verdict.unsafe)
+        if isinstance(report.error, InputError):
+            unreadable.append(report.error)
+            continue
+        labels = report.checked().labels
+        if starter:
+            starter.add(frame, labels)
 
     total, unsafe = tally.pop("frames", 0), tally.pop("unsafe", 0)
     why = ", ".join(f"{name} {count}" for name, count in tally.most_common())

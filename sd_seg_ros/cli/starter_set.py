@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from sd_seg_ros.files import write_atomically
-from sd_seg_ros.inference.segmentation import resize_map
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.media.images import write_image
 from sd_seg_ros.media.views import Colours, paint
+from sd_seg_ros.segmentation import resize_map
 
 BLACK = (0, 0, 0)
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.inference.segmentation import THING, Segmentation
+from sd_seg_ros.segmentation import THING, Segmentation
 from sd_seg_ros.settings import unknown_name
 
 UNKNOWN, OBSTACLE = -1, 100

@@ -17,7 +17,7 @@ from sd_seg_ros.errors import InputError
 from sd_seg_ros.ground.camera import IDENTITY, Lens, Pose
 from sd_seg_ros.ground.costs import OBSTACLE, UNKNOWN
 from sd_seg_ros.ground.options import CostmapOptions
-from sd_seg_ros.inference.segmentation import THING
+from sd_seg_ros.segmentation import THING
 
 SAMPLES_A_CELL = 2  # along a ray, and across the rays at their far end
 OUTSIDE = 255  # the label of a sample that the camera does not see
@@ -34,7 +34,7 @@ class Grid:
 
 
 class Projection:
-    """For one camera in one pose on the robot. Making it is the dear part."""
+    """For one camera in one pose on the robot. Making it is the slow part."""
 
     def __init__(self, lens: Lens, camera: Pose, options: CostmapOptions) -> None:
         """`camera` is the optical frame in the robot's, whose ground is at -base_height_m."""

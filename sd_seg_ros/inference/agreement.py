@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ class Agreement:
     entropy_error: float  # mean absolute difference
     epistemic_error: float  # the same, as a share of the reference's mean
     unknown_error: float = 0.0  # mean absolute difference
+    confidence_error: float = 0.0  # likewise
+    features_error: float = 0.0  # of what novelty is measured on: relative, root mean square
 
     @classmethod
     def of(cls, answer: Any, reference: Any) -> Agreement:
@@ -28,7 +31,14 @@ class Agreement:
             # With one pass the mean is zero, and only rounding is left.
             error("epistemic") / max(float(reference.epistemic.mean()), 1e-4),
             0.0 if reference.unknown is None else error("unknown"),
+            error("confidence"),
+            _relative_error(getattr(answer, "features", ()), reference.features),
         )
+
+    @classmethod
+    def worst(cls, agreements: Iterable[Agreement]) -> Agreement:
+        labels, *errors = np.array([astuple(each) for each in agreements]).T
+        return cls(float(labels.min()), *(float(each.max()) for each in errors))
 
     @property
     def holds(self) -> bool:
@@ -42,10 +52,22 @@ class Agreement:
             and self.entropy_error <= 0.005 * share
             and self.epistemic_error <= 0.1 * share
             and self.unknown_error <= 0.005 * share
+            and self.confidence_error <= 0.01 * share
+            and self.features_error <= 0.02 * share
         )
 
     def __str__(self) -> str:
         return (
             f"{self.same_labels:.2%} of labels the same, entropy off by {self.entropy_error:.2g}, "
-            f"epistemic by {self.epistemic_error:.2%}"
+            f"epistemic by {self.epistemic_error:.2%}, confidence by {self.confidence_error:.2g}, "
+            f"features by {self.features_error:.2%}"
         ) + (f", unknown by {self.unknown_error:.2g}" if self.unknown_error else "")
+
+
+def _relative_error(features: Any, reference: Any) -> float:
+    """0 for an answer that has none. A feature near zero counts as one of the usual size."""
+    if not len(features):
+        return 0.0
+    features, reference = np.asarray(features), np.asarray(reference)
+    scale = np.maximum(abs(reference), np.median(abs(reference)) + 1e-9)
+    return float(np.sqrt(np.mean(((features - reference) / scale) ** 2)))

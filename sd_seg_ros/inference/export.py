@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
-from sd_seg_ros.inference.novelty import Familiarity
-from sd_seg_ros.inference.segmentation import Size
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.inference.tracing import trace_to_onnx
 from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.safety.novelty import Familiarity
+from sd_seg_ros.segmentation import Size
 
 
 class _Novelty(nn.Module):

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 
 import torch
 
 from sd_seg_ros.network.graph import Masks, Network
 
-Path = tuple[tuple[bool, ...], ...]
+Path = tuple[tuple[float, ...], ...]
 """One pass: its mask at each random step, in the network's order."""
 
 
 def stratified_masks(network: Network, passes: int, generator: torch.Generator) -> Masks:
-    """Masks that drop each block or channel in as near to p * passes of the passes as can be.
+    """Gains that drop each block or channel in as near to p * passes of the passes as can be.
 
-    Such a set is nearer to the average over all networks than independent draws are.
+    Such a set is nearer to the average over all networks than independent draws are. What is kept
+    is scaled by the share that really is kept, so that its mean gain is 1 for any `passes`.
     """
-    return {
-        step.name: torch.rand(passes, step.mask_width, generator=generator).argsort(0)
-        >= round(step.drop_rate * passes)
-        for step in network.random_steps
-    }
+    masks = {}
+    for step in network.random_steps:
+        # A tie drops the fewer, which leaves the gain nearer to the one in training.
+        dropped = min(math.ceil(round(step.drop_rate * passes, 6) - 0.5), passes - 1)
+        keep = torch.rand(passes, step.mask_width, generator=generator).argsort(0) >= dropped
+        masks[step.name] = keep * (passes / (passes - dropped))
+    return masks
 
 
 def distinct_paths(masks: Masks) -> list[tuple[Path, float]]:

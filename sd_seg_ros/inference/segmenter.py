@@ -13,16 +13,16 @@ import numpy as np
 import torch
 
 from sd_seg_ros.errors import EngineError, InputError
-from sd_seg_ros.inference.calibration import Calibration
 from sd_seg_ros.inference.devices import choose_backend, choose_device
 from sd_seg_ros.inference.engines import Engine, build_engine
 from sd_seg_ros.inference.masks import distinct_paths, stratified_masks
 from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
-from sd_seg_ros.inference.segmentation import Segmentation, Size, resize_frame, working_size
 from sd_seg_ros.limits import check_frame_size
 from sd_seg_ros.network.catalogue import at_hand, find_model, shipped_models
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model, load_model
+from sd_seg_ros.safety.calibration import Calibration
+from sd_seg_ros.segmentation import Segmentation, Size, resize_frame, working_size
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ class Segmenter:
         _check_frame(rgb)
         size = self.working_size(rgb.shape[:2])
         statistics = self._engine(size)(resize_frame(rgb, size))
-        outputs = {k: each.numpy() for k, each in statistics._asdict().items() if each is not None}
+        outputs = {k: each.numpy() for k, each in vars(statistics).items() if each is not None}
         measures = outputs.keys() - {"labels", "features", "probabilities"}
         if not all(np.isfinite(outputs[name]).all() for name in (*measures, "features")):
             raise EngineError(f"the {self.backend} engine returned NaN or infinity")
@@ -102,6 +102,12 @@ class Segmenter:
         other._configure(self.options.updated({"passes": passes}))
         if backend is not None:
             other.backend = choose_backend(backend, self.device, self.options.sampling)
+        return other
+
+    def with_calibration(self, calibration: Calibration) -> Segmenter:
+        """A second segmenter on the same engines, so one thread may call either at a time."""
+        other = copy.copy(self)
+        other.calibration = calibration
         return other
 
     def __str__(self) -> str:

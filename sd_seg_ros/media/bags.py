@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.media.encodings import to_rgb
+from sd_seg_ros.media.encodings import to_frame
 from sd_seg_ros.media.frames import Frame, Source
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
@@ -25,6 +26,7 @@ def open_bag(path: Path, topic: str | None) -> Source:
     with _reader(path) as reader:
         topics = {name: info for name, info in reader.topics.items() if info.msgtype in IMAGE_TYPES}
         counts = {name: info.msgcount for name, info in topics.items() if info.msgcount}
+        simulated = "/clock" in reader.topics
     if not counts:
         raise InputError(f"{path} has no Image or CompressedImage messages")
     if topic is None and len(counts) == 1:
@@ -37,13 +39,14 @@ def open_bag(path: Path, topic: str | None) -> Source:
         with _reader(path) as reader:
             messages = reader.messages(reader.topics[topic].connections)
             for index, (connection, recorded_ns, data) in enumerate(messages):
-                name, time_s = f"{index:06d}", 1e-9 * (recorded_ns - reader.start_time)
-                try:
-                    yield Frame(name, time_s, to_rgb(reader.deserialize(data, connection.msgtype)))
-                except InputError as error:
-                    yield Frame(name, time_s, InputError(f"frame {index} of {topic}: {error}"))
+                message = reader.deserialize(data, connection.msgtype)
+                time_s = 1e-9 * (recorded_ns - reader.start_time)
+                frame = to_frame(message, f"{index:06d}", time_s, recorded_ns)
+                if isinstance(error := frame.picture, InputError):
+                    frame = replace(frame, picture=InputError(f"frame {index} of {topic}: {error}"))
+                yield frame
 
-    return Source(frames, counts[topic])
+    return Source(frames, counts[topic], simulated=simulated)
 
 
 @contextmanager

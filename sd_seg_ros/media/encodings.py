@@ -13,6 +13,7 @@ import numpy as np
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.limits import check_frame_size
+from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.media.images import decode_image
 
 
@@ -57,6 +58,17 @@ ENCODINGS: dict[str, Encoding] = {
     "nv21": Encoding(1, cv2.COLOR_YUV2RGB_NV21, block=(2, 2), semi_planar=True),
 }
 DEPTH_ENCODINGS = ("16uc1", "32fc1")
+
+
+def to_frame(message: Any, name: str, time_s: float, clock_ns: int) -> Frame:
+    """A camera's message, live or recorded. `clock_ns` is the receiver's time when it came."""
+    stamp_ns = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+    picture: np.ndarray | InputError
+    try:
+        picture = to_rgb(message)
+    except InputError as error:
+        picture = error
+    return Frame(name, time_s, picture, stamp_ns, 1e-9 * (clock_ns - stamp_ns))
 
 
 def to_rgb(message: Any) -> np.ndarray:

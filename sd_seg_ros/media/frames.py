@@ -15,6 +15,8 @@ class Frame:
     name: str  # unique in its source
     time_s: float | None  # since the start of the footage; a still has none
     picture: np.ndarray | InputError  # uint8 RGB, or why it could not be read
+    stamp_ns: int | None = None  # its header's, if it came as a message
+    lag_s: float = 0.0  # the receiver's clock when it came, less its stamp
 
     @property
     def rgb(self) -> np.ndarray:
@@ -28,3 +30,4 @@ class Source:
     frames: Callable[[], Iterator[Frame]]  # each call starts from the beginning
     count: int | None = None  # as far as it is known beforehand
     live: bool = False  # a camera: it sets the pace itself, and never ends
+    simulated: bool = False  # recorded under simulated time, where the world may stand still

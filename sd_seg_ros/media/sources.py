@@ -1,4 +1,4 @@
-"""What SOURCE means on the command line. Frames stream, so no source has to fit in memory."""
+"""Files and cameras as frames. Frames stream, so no source has to fit in memory."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ import numpy as np
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.limits import check_frame_size
-from sd_seg_ros.media import drive
 from sd_seg_ros.media.bags import is_bag, open_bag
 from sd_seg_ros.media.frames import Frame, Source
 from sd_seg_ros.media.images import IMAGE_SUFFIXES, list_images, read_image
@@ -34,8 +33,6 @@ def open_source(source: str, topic: str | None = None) -> Source:
         return open_bag(path, topic)
     if topic is not None:
         raise InputError(f"--topic chooses among a bag's topics, and {source} is no bag")
-    if source == STREET:
-        return _street()
     if path.is_dir():
         return _stills(list_images(path))
     if path.is_file():
@@ -43,15 +40,6 @@ def open_source(source: str, topic: str | None = None) -> Source:
     if source.isdecimal():
         return _camera(int(source))
     raise InputError(f"{source} does not exist. SOURCE is: {SOURCE_HELP}")
-
-
-def _street() -> Source:
-    def frames() -> Iterator[Frame]:
-        for index, (time_s, rgb) in enumerate(drive.scripted_drive()):
-            yield Frame(f"{index:06d}", time_s, rgb)
-
-    seconds = sum(scene.seconds for scene in drive.SCENES if scene.camera_on)
-    return Source(frames, round(seconds * drive.RATE_HZ))
 
 
 def _stills(paths: list[Path]) -> Source:

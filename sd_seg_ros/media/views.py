@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from sd_seg_ros.inference.segmentation import THING, Segmentation, resize_frame, resize_map
 from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.safety.reasons import names
+from sd_seg_ros.segmentation import THING, Segmentation, resize_frame, resize_map
 
 Colours = Sequence[tuple[int, int, int]]
 

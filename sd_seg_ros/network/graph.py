@@ -17,7 +17,8 @@ IMAGE = "image"
 BACKBONE = "backbone"  # the step that is pretrained and frozen, in a network that has one
 
 Masks = Mapping[str, Tensor]
-"""For each random step, what each sample keeps: bool (samples, `Step.mask_width`)."""
+"""For each random step, (samples, `Step.mask_width`): bool for what each sample keeps, or else the
+gain itself, which is 0 for what it drops."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class Step:
     drop_rate: float = 0.0
     mask_width: int = 1
     crop_to: str | None = None
+
+    def gains(self, mask: Tensor) -> Tensor:
+        return mask if mask.is_floating_point() else mask / (1 - self.drop_rate)
 
 
 class Network(nn.Module):
@@ -114,7 +118,7 @@ class Network(nn.Module):
     def run_step(self, step: Step, inputs: list[Tensor], keep: Tensor | None = None) -> Tensor:
         y = inputs[0] if step.kind == "dropout" else self.layers[step.name](*inputs)
         if keep is not None:
-            y = y * (keep[:, :, None, None].to(y) / (1 - step.drop_rate))
+            y = y * step.gains(keep)[:, :, None, None].to(y)
         return inputs[0] + y if step.kind == "residual" else y
 
 

@@ -1,6 +1,6 @@
 """A network designed for many passes.
 
-The work at 1/2 to 1/8 of the frame's size is dear, and has nothing random in it, so an engine
+The work at 1/2 to 1/8 of the frame's size is costly, and has nothing random in it, so an engine
 does it once. Stochastic depth lives at 1/16 and 1/32, where a pass is cheap. No path carries
 context around the random blocks: given one, the network leans on it and its passes all agree.
 """

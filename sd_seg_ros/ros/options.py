@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from sd_seg_ros.settings import Settings, setting
 
+NODE_NAME, NODE_NAMESPACE = "perception", "seg"
+
 
 @dataclass(frozen=True)
 class NodeOptions(Settings):

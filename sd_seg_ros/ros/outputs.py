@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import cv2
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
-from std_msgs.msg import Bool, Float32, Header
+from std_msgs.msg import Float32, Header
 
-from sd_seg_ros.inference.segmentation import Segmentation, Size, resize_map
 from sd_seg_ros.media.views import UNKNOWN_VIEW, VIEWS, Colours, draw_flag, draw_view
+from sd_seg_ros.ros.link import Figures
 from sd_seg_ros.ros.messages import image_message, scaled_camera_info, status_message
 from sd_seg_ros.safety.monitor import Verdict
-
-Figures = Mapping[str, float | int | str]
+from sd_seg_ros.segmentation import Segmentation, Size, resize_map
 
 # Topic, and the field of `Segmentation` on it. The planner's comes first.
 MAP_TOPICS = {
@@ -36,11 +33,8 @@ class Outputs:
     ) -> None:
         self._node, self._colours, self._model_sized = node, colours, model_sized
         self._name = node.get_fully_qualified_name()
-        self._unsafe = node.create_publisher(Bool, "unsafe", 1)
-        self._fault = node.create_publisher(Bool, "fault", 1)
         self._risk = node.create_publisher(Float32, "risk", 1)
         self._status = node.create_publisher(DiagnosticArray, "status", 10)
-        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         # The costmap waits for `unknown` if it has a publisher.
         topics = [topic for topic in MAP_TOPICS if has_unknown or topic != "unknown"]
         views = [*VIEWS, *[UNKNOWN_VIEW] * has_unknown]
@@ -51,19 +45,12 @@ class Outputs:
         self.camera_info: CameraInfo | None = None  # the camera's own
         self._frame_id, self._size = "", (360, 480)
 
-    def flags(self, verdict: Verdict) -> None:
-        self._unsafe.publish(Bool(data=verdict.unsafe))
-        self._fault.publish(Bool(data=verdict.fault))
-
     def risk(self, risk: float) -> None:
         self._risk.publish(Float32(data=risk))
 
     def status(self, header: Header, verdict: Verdict, figures: Figures) -> None:
         if self._status.get_subscription_count():
             self._status.publish(status_message(header, self._name, verdict, figures))
-
-    def diagnostics(self, verdict: Verdict, figures: Figures) -> None:
-        self._diagnostics.publish(status_message(self._now(), self._name, verdict, figures))
 
     def images(
         self,

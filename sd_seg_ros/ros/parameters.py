@@ -31,11 +31,16 @@ class Parameters:
     """
 
     def __init__(self, node: Node, *groups: tuple[str, Settings]) -> None:
-        self._groups = {type(settings): settings for _, settings in groups}
+        self.groups: dict[type, Settings] = {type(settings): settings for _, settings in groups}
         self._homes = {
             prefix + name: (type(settings), name)
             for prefix, settings in groups
             for name in settings.definitions()
+        }
+        self._live = {
+            name: (kind, field)
+            for name, (kind, field) in self._homes.items()
+            if kind.definitions()[field].live
         }
         # Sees new values before they are stored, and may refuse them with an InputError.
         self.on_change: Callable[[Mapping[type, Any]], None] = lambda groups: None
@@ -45,7 +50,7 @@ class Parameters:
             del given[name]
             if not name.startswith(ROS_OWN):
                 log.warning("%s (it is ignored)", unknown_name(name, list(self._homes)))
-        self._groups = self._with(given)
+        self.groups = self._with(given)
         for name, (kind, field) in self._homes.items():
             if name in given:
                 node.undeclare_parameter(name)
@@ -54,14 +59,18 @@ class Parameters:
         node.add_on_set_parameters_callback(self._set)
 
     def __getitem__(self, kind: type) -> Any:
-        return self._groups[kind]
+        return self.groups[kind]
 
-    def _with(self, values: Mapping[str, Any]) -> dict[type[Settings], Settings]:
-        changes: dict[type, dict[str, Any]] = {kind: {} for kind in self._groups}
+    def live_values(self, groups: Mapping[type, Any]) -> dict[str, Any]:
+        """By name, those that can be changed while the node runs."""
+        return {name: getattr(groups[kind], field) for name, (kind, field) in self._live.items()}
+
+    def _with(self, values: Mapping[str, Any]) -> dict[type, Settings]:
+        changes: dict[type, dict[str, Any]] = {kind: {} for kind in self.groups}
         for name, value in values.items():
             kind, field = self._homes[name]
             changes[kind][field] = kind.definitions()[field].parse(name, value)
-        return {kind: settings.updated(changes[kind]) for kind, settings in self._groups.items()}
+        return {kind: settings.updated(changes[kind]) for kind, settings in self.groups.items()}
 
     def _set(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
@@ -69,7 +78,7 @@ class Parameters:
             self.on_change(groups)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self._groups = groups
+        self.groups = groups
         return SetParametersResult(successful=True)
 
 

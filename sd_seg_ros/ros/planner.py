@@ -19,9 +19,9 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool
 
-from sd_seg_ros.inference.region import Region
 from sd_seg_ros.ros.parameters import Parameters
 from sd_seg_ros.ros.process import RosLog, leave, ros_context, spin
+from sd_seg_ros.safety.region import Region
 from sd_seg_ros.settings import Settings, setting
 
 PERIOD_S = 0.05

@@ -12,13 +12,16 @@ from sd_seg_ros.resources import shipped
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 # Fast DDS also reads these from the working directory
 PROFILE_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
+RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 
 
-def profile_path(environment: Mapping[str, str]) -> Path:
-    confined = environment.get("ROS_LOCALHOST_ONLY") == "1" or environment.get(
-        "ROS_AUTOMATIC_DISCOVERY_RANGE"
-    ) in ("LOCALHOST", "OFF")
-    return shipped("config") / ("fastdds_localhost.xml" if confined else "fastdds.xml")
+def profile_path(environment: Mapping[str, str], name: str = "fastdds") -> Path:
+    return shipped("config") / f"{name}{'_localhost' * _confined(environment)}.xml"
+
+
+def _confined(environment: Mapping[str, str]) -> bool:
+    by_range = environment.get(RANGE) in ("LOCALHOST", "OFF")
+    return by_range or environment.get("ROS_LOCALHOST_ONLY") == "1"
 
 
 def profile_variables(environment: Mapping[str, str]) -> tuple[str, ...]:
@@ -35,6 +38,29 @@ def profile_environment(environment: Mapping[str, str]) -> dict[str, str]:
     return dict.fromkeys(profile_variables(environment), str(profile_path(environment)))
 
 
+def flags_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    """What to add for Fast DDS to use no shared memory, whose locks a frozen subscriber can hold.
+
+    Nothing, if the user has a profile of their own or a discovery that ours would not repeat.
+    """
+    given = {name: Path(environment[name]) for name in PROFILE_VARIABLES if environment.get(name)}
+    ours = {profile_path({}).resolve(), profile_path({RANGE: "LOCALHOST"}).resolve()}
+    if any(path.resolve() not in ours for path in given.values()):
+        return {}
+    if not (given or profile_environment(environment)):
+        return {}
+    confined = _confined(environment) or any("localhost" in path.name for path in given.values())
+    if environment.get(RANGE) == "OFF" or (confined and environment.get("ROS_STATIC_PEERS")):
+        return {}
+    path = profile_path({RANGE: "LOCALHOST"} if confined else {}, "fastdds_flags")
+    added = dict.fromkeys([*given, *profile_variables(environment)], str(path))
+    if confined:  # ROS would add shared memory again, so the profile does the confining
+        added[RANGE] = "SYSTEM_DEFAULT"
+        if "ROS_LOCALHOST_ONLY" in environment:
+            added["ROS_LOCALHOST_ONLY"] = "0"
+    return added
+
+
 def private_network() -> dict[str, str]:
     """An environment whose nodes stay on this machine, away from the user's ROS domain.
 
@@ -44,7 +70,7 @@ def private_network() -> dict[str, str]:
     domains = [domain for domain in domains if domain != os.environ.get("ROS_DOMAIN_ID")]
     return {
         "ROS_DOMAIN_ID": domains[os.getpid() % len(domains)],
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        RANGE: "LOCALHOST",
         "ROS_STATIC_PEERS": "",
         "ROS_DISCOVERY_SERVER": "",
         # Only Humble needs the older switch, and later releases warn about it.

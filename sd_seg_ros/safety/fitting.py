@@ -10,18 +10,21 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from dataclasses import asdict, astuple, dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sd_seg_ros.inference.calibration import Calibration, Thresholds
-from sd_seg_ros.inference.novelty import LEAST_THRESHOLD, Familiarity
-from sd_seg_ros.inference.region import Region
-from sd_seg_ros.inference.segmentation import resize_frame
-from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.safety.blindness import contrast
+from sd_seg_ros.safety.calibration import Calibration, Thresholds
+from sd_seg_ros.safety.novelty import LEAST_THRESHOLD, Familiarity
 from sd_seg_ros.safety.options import FALSE_ALARM_RATE, SafetyOptions, check_enough_frames
-from sd_seg_ros.safety.scores import contrast, largest_thing_ahead, uncertainty_ahead
+from sd_seg_ros.safety.region import Region
+from sd_seg_ros.safety.scores import highest_error_threshold, largest_thing_ahead, uncertainty_ahead
+from sd_seg_ros.segmentation import resize_frame
+
+if TYPE_CHECKING:
+    from sd_seg_ros.inference.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +34,7 @@ NOVELTY_SHARE = 0.8  # of the false alarms, since it catches most; the other two
 # A model is far surer of the frames that it was trained on, and of a `val` that is cut from the
 # same drives, than of a new street. docs/safety.md says how this was measured.
 SEEN_FRAMES_MARGIN = 2.2
+MOST_EPISTEMIC = 0.5  # a higher threshold would never be passed
 ALARMS_TO_SUPPORT_A_RATE = 5
 # The scores at these numbers of passes are measured on a few frames; others are interpolated.
 PASSES_MEASURED = (1, 2, 3, 4, 5, 6, 8, 10, 16, 32)
@@ -56,6 +60,7 @@ class _Observed(NamedTuple):
 class Fit:
     calibration: Calibration
     held_out_rate: float  # share of frames flagged by thresholds fitted without their stretch
+    samples: list[np.ndarray] = field(default_factory=list, repr=False)  # a few of the frames
 
     def __str__(self) -> str:
         fitted = self.calibration
@@ -63,7 +68,7 @@ class Fit:
         return (
             f"Fitted {fitted.model} to {fitted.frames} frames. Thresholds: {limits}.\n"
             f"Holding out each of {STRETCHES} stretches in turn, {self.held_out_rate:.1%} of "
-            f"frames were flagged ({100 * fitted.false_alarm_rate:.2g}% allowed)."
+            f"frames were flagged ({100 * fitted.false_alarm_rate:.2g}% aimed at)."
         )
 
 
@@ -98,25 +103,43 @@ def fit_calibration(
             "%d frames are too few to support a false alarm rate of %g: record %d or more",
             *(count, rate, math.ceil(ALARMS_TO_SUPPORT_A_RATE / rate)),
         )
-    folds = stretches(count, guard_frames)
-    distances = held_out_novelty(features, folds)
-    novelty = max(_allowing(distances, NOVELTY_SHARE * rate), LEAST_THRESHOLD)
-    (error, by_error), (epistemic, by_epistemic) = (
-        held_out_threshold(score, folds, (1 - NOVELTY_SHARE) / 2 * rate, least)
-        for score, least in zip(uncertainty.T, _uncertainty_at_home(segmenter), strict=True)
+    at_home, most_error = (
+        _uncertainty_at_home(segmenter),
+        highest_error_threshold(len(segmenter.classes)),
     )
-    held_out_rate = float(np.mean((distances > novelty) | by_error | by_epistemic))
+
+    def fitted_to(chosen: np.ndarray) -> tuple[Thresholds, Familiarity]:
+        folds = stretches(len(chosen), guard_frames)
+        novelty = _allowing(held_out_novelty(features[chosen], folds), NOVELTY_SHARE * rate)
+        error, epistemic = (
+            uncertainty_margin
+            * held_out_threshold(score, folds, (1 - NOVELTY_SHARE) / 2 * rate, least)
+            for score, least in zip(uncertainty[chosen].T, at_home, strict=True)
+        )
+        limits = (
+            min(error, most_error),
+            min(epistemic, MOST_EPISTEMIC),
+            max(novelty, LEAST_THRESHOLD),
+        )
+        return Thresholds(*limits), Familiarity.fit(features[chosen])
+
+    flagged = things.copy()
+    for held, rest in stretches(count, guard_frames):
+        limits, familiarity = fitted_to(rest)
+        scores = np.column_stack([uncertainty[held], familiarity.distance(features[held])])
+        flagged[held] |= (scores > astuple(limits)).any(1)
+    thresholds, familiarity = fitted_to(np.arange(count))
     calibration = Calibration(
         segmenter.source,
         segmenter.model.fingerprint,
         count,
         rate,
         region,
-        Thresholds(error * uncertainty_margin, epistemic * uncertainty_margin, novelty),
+        thresholds,
         _factors_by_passes(segmenter, samples, region),
-        Familiarity.fit(features),
+        familiarity,
     )
-    return Fit(calibration, held_out_rate)
+    return Fit(calibration, float(flagged.mean()), samples)
 
 
 def fit_for_other_places(
@@ -166,17 +189,15 @@ def held_out_novelty(features: np.ndarray, folds: list[Fold]) -> np.ndarray:
 
 def held_out_threshold(
     score: np.ndarray, folds: list[Fold], rate: float, least: float = 0.0
-) -> tuple[float, np.ndarray]:
+) -> float:
     """The score's quantile at this rate, raised by as much as the quantile of the other frames
-    had to be raised to keep the rate on each stretch, or `least` if that is more; and which frames
-    passed even that."""
+    had to be raised to keep the rate on each stretch, or `least` if that is more."""
     score = np.maximum(score, 1e-6)
     excess = np.concatenate(
         [score[held] / np.quantile(score[rest], 1 - rate) for held, rest in folds]
     )
     margin = max(1.0, _allowing(excess, rate))
-    threshold = max(float(margin * np.quantile(score, 1 - rate)), least)
-    return threshold, (excess > margin) & (score > least)
+    return max(float(margin * np.quantile(score, 1 - rate)), least)
 
 
 def _uncertainty_at_home(segmenter: Segmenter) -> tuple[float, float]:

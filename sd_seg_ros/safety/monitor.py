@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
-import numpy as np
-
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
 
@@ -39,21 +37,25 @@ class Hold:
 class Monitor:
     """Starts unsafe. Safe takes a fresh, good result and no reason during the hold time."""
 
-    def __init__(self, options: SafetyOptions) -> None:
+    def __init__(self, options: SafetyOptions, running_since: float | None = None) -> None:
+        """With `running_since`, it does not start unsafe: that is for a recording."""
         self.options = options
         self._newest: frozenset[Reason] = frozenset()  # what the newest frame had against it
-        self._result_received_at: float | None = None
+        self._result_received_at = running_since
         self._hold = Hold()
 
-    def result(self, now: float, received_at: float, reasons: Iterable[Reason] = ()) -> None:
-        """A frame that arrived at `received_at` has been segmented and judged."""
+    def frame(self, now: float, received_at: float | None, reasons: Iterable[Reason]) -> None:
+        """A frame has been judged. `received_at` is when it came, or None if it gave no result."""
         self._hold.note(now, self._current(now))  # a gap counts even if nobody asked during it
-        self._newest, self._result_received_at = frozenset(reasons), received_at
+        self._newest = frozenset(reasons)
+        if received_at is not None:
+            self._result_received_at = received_at
+
+    def result(self, now: float, received_at: float, reasons: Iterable[Reason] = ()) -> None:
+        self.frame(now, received_at, reasons)
 
     def failure(self, now: float, reason: Reason) -> None:
-        """A frame gave no result."""
-        self._hold.note(now, self._current(now))
-        self._newest = frozenset([reason])
+        self.frame(now, None, [reason])
 
     def verdict(self, now: float) -> Verdict:
         return self._hold.verdict(now, self._current(now), self.options.hold_s)
@@ -65,17 +67,3 @@ class Monitor:
         elif not 0 <= now - self._result_received_at <= self.options.max_age_s:
             current.add(Reason.STALE)
         return current
-
-
-class FreezeWatch:
-    """Notices a camera that sends the same picture over and over."""
-
-    def __init__(self) -> None:
-        self._picture: bytes | None = None
-        self._since = 0.0
-
-    def reasons(self, now: float, features: np.ndarray, frozen_s: float) -> set[Reason]:
-        """The features stand in for the pixels: they are few, and change when those do."""
-        if (picture := features.tobytes()) != self._picture or not frozen_s:
-            self._picture, self._since = picture, now
-        return {Reason.FROZEN} if 0 < frozen_s <= now - self._since else set()

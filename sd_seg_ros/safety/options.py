@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.inference.region import Region
+from sd_seg_ros.safety.region import Region
 from sd_seg_ros.settings import Setting, Settings, setting
 
 FALSE_ALARM_RATE = Setting(0.01, "Share of normal frames that may be flagged.", 0.0001, 0.5)
@@ -49,7 +49,7 @@ class SafetyOptions(Settings):
     )
     frozen_s: float = setting(
         3.0,
-        "frozen: identical frames for this long. 0, or simulated time: off.",
+        "frozen: no new picture for this long. 0, or simulated time: off.",
         0,
         3600,
         live=True,

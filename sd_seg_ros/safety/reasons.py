@@ -19,10 +19,14 @@ class Reason(str, Enum):
     UNCERTAIN = "uncertain"
     UNFAMILIAR = "unfamiliar"
     UNKNOWN_OBJECT = "unknown_object"
+    REPEATING = "repeating"
 
     @property
     def is_fault(self) -> bool:
-        return self not in (Reason.UNCERTAIN, Reason.UNFAMILIAR, Reason.UNKNOWN_OBJECT)
+        return self not in DOUBTS
+
+
+DOUBTS = {Reason.UNCERTAIN, Reason.UNFAMILIAR, Reason.UNKNOWN_OBJECT, Reason.REPEATING}
 
 
 def names(reasons: Iterable[Reason]) -> list[str]:

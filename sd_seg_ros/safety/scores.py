@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from sd_seg_ros.inference.calibration import Thresholds
-from sd_seg_ros.inference.region import Region
-from sd_seg_ros.inference.segmentation import THING, Segmentation
+from sd_seg_ros.safety.blindness import contrast, is_covered
+from sd_seg_ros.safety.calibration import Thresholds
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
+from sd_seg_ros.safety.region import Region
+from sd_seg_ros.segmentation import THING, Segmentation
 
 if TYPE_CHECKING:
     from sd_seg_ros.inference.segmenter import Segmenter
@@ -43,6 +44,9 @@ class Judge:
     def __init__(self, segmenter: Segmenter, options: SafetyOptions | None = None) -> None:
         options, calibration = options or SafetyOptions(), segmenter.calibration
         fitted = calibration.thresholds_at(segmenter.passes) if calibration else Thresholds()
+        # Released calibrations can hold an expected error that no frame could reach.
+        reachable = min(fitted.expected_error, highest_error_threshold(len(segmenter.classes)))
+        fitted = replace(fitted, expected_error=reachable)
         self.region = options.region(calibration.region if calibration else Region())
         self.thresholds = {
             name: getattr(options, f"max_{name}") or limit for name, limit in asdict(fitted).items()
@@ -64,9 +68,14 @@ class Judge:
         }
         reasons = {RAISES[name] for name, risk in risks.items() if risk > 1}
         scores["contrast"] = contrast(rgb)
-        if scores["contrast"] < self._min_contrast:
+        if scores["contrast"] < self._min_contrast or is_covered(rgb, self._min_contrast):
             reasons.add(Reason.BLIND)
         return Assessment(scores, max(risks.values()), frozenset(reasons))
+
+
+def highest_error_threshold(classes: int) -> float:
+    """A little under what a model expects that is only guessing."""
+    return 0.9 * (1 - 1 / classes)
 
 
 def uncertainty_ahead(result: Segmentation, region: Region) -> tuple[float, float]:
@@ -85,10 +94,3 @@ def largest_thing_ahead(result: Segmentation, region: Region) -> float:
     things = (region.of(result.unknown) > THING).astype(np.uint8)
     areas = cv2.connectedComponentsWithStats(things)[2][1:, cv2.CC_STAT_AREA]
     return float(areas.max(initial=0)) / result.unknown.size
-
-
-def contrast(rgb: np.ndarray) -> float:
-    """How much the picture varies, in grey levels, once sensor noise is averaged away."""
-    sample = cv2.resize(rgb, (128, 96), interpolation=cv2.INTER_NEAREST)
-    cells = cv2.resize(sample, (16, 12), interpolation=cv2.INTER_AREA)
-    return float(cv2.meanStdDev(cells)[1].max())

@@ -8,8 +8,8 @@ import pytest
 
 from sd_seg_ros import Segmenter
 from sd_seg_ros.inference.agreement import Agreement
-from sd_seg_ros.media.street import draw_street
 from sd_seg_ros.network.weights import save_model
+from sd_seg_ros.simulation.street import draw_street
 from support.commands import sd_seg
 from support.models import random_model
 
@@ -22,7 +22,7 @@ def run_exported(path, rgb):
     return SimpleNamespace(**{o.name: v[0] for o, v in zip(outputs, values, strict=True)})
 
 
-@pytest.mark.parametrize(("name", "passes"), [("sprint", 10), ("lite", 3)])
+@pytest.mark.parametrize(("name", "passes"), [("sprint", 10), ("lite", 3), ("vista_fast", 4)])
 def test_onnx_runtime_agrees_with_the_reference(capsys, tmp_path, name, passes):
     path = tmp_path / "model.onnx"
     command = ("export", "-o", path, "--model", name, "--passes", passes, "--size", "1280x720")
@@ -35,6 +35,7 @@ def test_onnx_runtime_agrees_with_the_reference(capsys, tmp_path, name, passes):
 
     reference, rgb = Segmenter(name, passes, "cpu", "reference"), draw_street(2, (312, 552))
     exported, expected = run_exported(path, rgb), reference(rgb)
+    assert hasattr(exported, "unknown") == reference.has_unknown
     assert Agreement.of(exported, expected).holds, Agreement.of(exported, expected)
     assert exported.confidence == pytest.approx(expected.confidence, abs=1e-3)
     assert exported.novelty == pytest.approx(expected.novelty, rel=1e-3)

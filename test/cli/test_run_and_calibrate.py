@@ -1,11 +1,14 @@
 import json
+import re
 
 import cv2
 import numpy as np
 import pytest
 
 from sd_seg_ros.media.images import write_image
+from support.bags import write_bag
 from support.commands import sd_seg
+from support.frames import encode
 
 
 def rows(folder):
@@ -67,9 +70,46 @@ def test_calibrating_makes_a_strange_place_familiar(capsys, tmp_path, street):
     assert short.status == 2 and "got 99" in short.err and not site.exists()
     fitted = sd_seg(capsys, *calibrate, "--frames", ":100")
     assert fitted.status == 0 and "100 frames. Thresholds" in fitted.out
+    assert re.search(r"\| fog .*\| (\d) of \1 +\|\n", fitted.out), fitted.out
 
     sd_seg(capsys, *rest, "-o", tmp_path / "before")
     sd_seg(capsys, *rest, "-o", tmp_path / "after", "--calibration", site)
     assert all(row["unsafe"] for row in rows(tmp_path / "before"))
     assert sum(row["unsafe"] for row in rows(tmp_path / "after")) <= 4
     assert "--overwrite" in sd_seg(capsys, *calibrate).err
+
+
+def test_a_model_with_unknown_writes_it_too(capsys, tmp_path, road_and_box):
+    *frames, crate = road_and_box
+    for index, rgb in enumerate(frames):
+        write_image(tmp_path / "in" / f"{index}.png", rgb)
+    command = ("run", tmp_path / "in", "-o", tmp_path / "out")
+    assert sd_seg(capsys, *command, "--model", "vista_fast").status == 0
+    clear, blocked = rows(tmp_path / "out")
+    assert not clear["unsafe"] and "unknown_object" in blocked["reasons"] and not blocked["fault"]
+    assert blocked["unknown_object"] == pytest.approx(55 * 65 / (480 * 360), rel=0.25)
+    unknown = cv2.imread(str(tmp_path / "out/unknown/1.png"), cv2.IMREAD_UNCHANGED)
+    assert unknown.shape == (360, 480) and unknown[crate].mean() > 200 > 20 > unknown.mean()
+
+    sd_seg(capsys, *command, "--model", "sprint-1", "--overwrite")
+    assert not list((tmp_path / "out/unknown").iterdir())
+
+
+def test_a_gap_in_a_bag_is_stale_and_rows_carry_their_stamps(capsys, tmp_path, site, calm_frames):
+    times = [7.000000001, 7.25, 10.25, 10.5, 11, 11.5]
+    frames = [vars(encode(rgb, "rgb8")) for rgb in calm_frames]
+    command = ("run", write_bag(tmp_path, "MCAP", {"/cam": frames}, times), "--calibration", site)
+    sd_seg(capsys, *command, "-o", tmp_path / "out")
+    assert [row["reasons"] for row in rows(tmp_path / "out")] == [[], [], *[["stale"]] * 3, []]
+    assert [row["stamp"] for row in rows(tmp_path / "out")] == times
+    assert rows(tmp_path / "out")[0]["stamp_ns"] == 7_000_000_001
+    sd_seg(capsys, *command, "-o", tmp_path / "thinned", "--frames", "3:", "--every", 2)
+    assert [row["unsafe"] for row in rows(tmp_path / "thinned")] == [False, False]
+
+
+@pytest.mark.parametrize(("topics", "frozen"), [(["/cam"], True), (["/cam", "/clock"], False)])
+def test_a_still_bag_is_frozen_unless_it_is_simulated(capsys, tmp_path, street, topics, frozen):
+    frames = dict.fromkeys(topics, [vars(encode(street[0], "rgb8"))] * 9)
+    bag = write_bag(tmp_path, "MCAP", frames, [0.4 * n for n in range(9)])
+    sd_seg(capsys, "run", bag, "--topic", "/cam", "-o", tmp_path / "out")
+    assert rows(tmp_path / "out")[-1]["fault"] == frozen

@@ -133,3 +133,12 @@ def test_costs_go_by_name_and_a_class_without_one_is_an_obstacle():
 def test_what_cannot_be_projected_is_refused(make, cause):
     with pytest.raises(InputError, match=cause):
         make()
+
+
+@pytest.mark.parametrize("value", [0.51, np.nan])
+def test_an_unknown_thing_is_an_obstacle_even_if_it_is_labelled_road(value):
+    labels, projection = trace(IDEAL, CAMERA), Projection(IDEAL, CAMERA, CostmapOptions())
+    missed, unknown = np.where(labels == BOX, ROAD, labels), np.where(labels == BOX, value, 0.49)
+    grid = projection.grid(missed.astype("u1"), CALM, TABLE, unknown=unknown.astype("f4"))
+    assert (grid.costs == projection.grid(labels, CALM, TABLE).costs).all()
+    assert grid.costs.max() == 100

@@ -3,8 +3,8 @@ import pytest
 import yaml
 
 from sd_seg_ros import InputError, Segmenter
-from sd_seg_ros.inference.calibration import Calibration
-from sd_seg_ros.inference.novelty import SHRINKAGE, Familiarity
+from sd_seg_ros.safety.calibration import Calibration
+from sd_seg_ros.safety.novelty import SHRINKAGE, Familiarity
 
 
 def test_auto_takes_the_calibrations_model_and_another_is_refused(site, sprint):

@@ -7,13 +7,13 @@ from sd_seg_ros import Segmenter
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines.torch_engine import TorchEngine
 from sd_seg_ros.inference.tree import PassTree
-from sd_seg_ros.media.street import draw_street
+from sd_seg_ros.simulation.street import draw_street
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 @pytest.mark.parametrize("passes", [1, 10, 256])
-@pytest.mark.parametrize("name", ["lite", "medium", "sprint"])
+@pytest.mark.parametrize("name", ["lite", "medium", "sprint", "vista", "vista_fast"])
 def test_the_captured_graph_agrees_with_the_reference_frame_after_frame(name, passes, caplog):
     ours = Segmenter(name, passes, "cuda")
     reference = ours.with_passes(passes, "reference")

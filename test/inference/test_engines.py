@@ -21,9 +21,9 @@ from sd_seg_ros.inference.engines.torch_engine import TorchEngine
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.media.images import list_images, read_image
-from sd_seg_ros.media.street import draw_street
 from sd_seg_ros.network.presets import PRESETS
-from support.models import TINY, random_model
+from sd_seg_ros.simulation.street import draw_street
+from support.models import TINY, TINY_VISTA, random_model
 
 CPU, SIZE = torch.device("cpu"), (56, 72)
 FRAME = draw_street(2.5, SIZE)
@@ -36,18 +36,23 @@ MODELS = {
     "added skips": random_model(replace(TINY, skips="added", decoder="depthwise")),
     "deterministic": random_model(replace(TINY, stochastic_depth=0, skips="none")),
     "sprint": random_model(PRESETS["sprint"]),
+    "sprint with unknown": random_model(replace(PRESETS["sprint"], unknown=True)),
+    "vista": random_model(TINY_VISTA),
+    "coarse vista": random_model(replace(TINY_VISTA, token_size=20, sharp=False, unknown=False)),
 }
 
 
 def assert_same(answer, reference):
     assert (np.asarray(answer.labels) == np.asarray(reference.labels)).mean() > 0.995
-    for name in ("confidence", "entropy", "epistemic", "features"):
+    assert (answer.unknown is None) == (reference.unknown is None)
+    unknown = [] if reference.unknown is None else ["unknown"]
+    for name in ("confidence", "entropy", "epistemic", "features", *unknown):
         error = np.abs(np.asarray(getattr(answer, name) - getattr(reference, name)))
         # An untrained network with dropout can blow rounding up a thousandfold at a pixel.
         assert error.mean() < 1e-4 and error.max() < 1e-2, name
 
 
-@settings(max_examples=40)
+@settings(max_examples=50)
 @given(
     st.sampled_from(list(MODELS)),
     st.integers(1, 20),
@@ -61,13 +66,13 @@ def test_the_tree_equals_the_reference_for_any_masks_and_chunks(
     model = MODELS[name]
     masks = model.network.draw_masks(passes, torch.Generator().manual_seed(seed))
     tree = PassTree(model, masks, max_rows, for_openvino=rewritten, probabilities=True)
-    ours = Statistics(*tree(torch.from_numpy(FRAME)))
+    ours = Statistics.named(tree.names, tree(torch.from_numpy(FRAME)))
     reference = ReferenceEngine(model, masks, CPU, probabilities=True)(FRAME)
     assert_same(ours, reference)
     assert (ours.probabilities - reference.probabilities).abs().max() < 1e-3
 
 
-@pytest.mark.parametrize("name", ["both", "dropout", "added skips", "sprint"])
+@pytest.mark.parametrize("name", ["both", "dropout", "added skips", "sprint", "vista"])
 def test_openvino_equals_the_reference(name):
     ours, reference = (
         Segmenter(MODELS[name], 6, "cpu", each, probabilities=True, precision="float32")(FRAME)
@@ -80,7 +85,8 @@ def test_openvino_equals_the_reference(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["sprint", *(pytest.param(name, marks=pytest.mark.newest_only) for name in ("lite", "medium"))],
+    ["sprint", "vista_fast"]
+    + [pytest.param(name, marks=pytest.mark.newest_only) for name in ("lite", "medium", "vista")],
 )
 def test_shipped_models_agree_on_a_real_frame(name, camvid):
     rgb, ours = read_image(list_images(camvid / "val")[0]), Segmenter(name, device="cpu")
@@ -106,6 +112,25 @@ def test_shared_work_runs_once_and_a_dropped_block_never(max_rows):
     tree(torch.from_numpy(FRAME))
     assert [rows[name] for name in ("stem", first, second, third, "head")] == [1, 1, 0, 2, 3]
     assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in tree.modules())
+
+
+@pytest.mark.parametrize("max_rows", [1, 8])
+def test_the_backbone_runs_once_for_all_passes(max_rows):
+    model, rows = MODELS["vista"], []
+    tree = PassTree(model, model.network.draw_masks(12, torch.Generator()), max_rows)
+    tree.network.backbone.register_forward_hook(lambda _, inputs, y: rows.append(len(y)))
+    tree(torch.from_numpy(FRAME))
+    assert rows == [1]
+
+
+@pytest.mark.newest_only
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_backbone_runs_in_16_bits(dtype):
+    segmenter, frame = Segmenter("vista_fast", 4, "cpu", "reference"), draw_street(1, (96, 128))
+    tree = PassTree(segmenter.model, segmenter.masks, 4, dtype)
+    answer = Statistics.named(tree.names, tree(torch.from_numpy(frame)))
+    reference = ReferenceEngine(segmenter.model, segmenter.masks, CPU)(frame)
+    assert Agreement.of(answer, reference).within(1 if dtype == torch.float16 else 3)
 
 
 def test_half_precision_keeps_float32_statistics():
@@ -137,6 +162,14 @@ def test_bfloat16_is_used_where_the_cpu_has_it_unless_it_disagrees(sprint):
         assert engine.half == half
         assert Agreement.of(answer, ReferenceEngine(model, {}, CPU)(frame)).holds
         assert (answer.confidence != answer.confidence.bfloat16()).float().mean() > 0.5
+
+
+@pytest.mark.parametrize("name", ["confidence", "features", "unknown"])
+def test_agreement_looks_at_every_output(name):
+    exact = ReferenceEngine(MODELS["sprint with unknown"], {}, CPU)(FRAME)
+    off = replace(exact, **{name: 1.05 * getattr(exact, name) + 0.01})
+    agreements = [Agreement.of(each, exact) for each in (exact, off)]
+    assert agreements[0].holds and not Agreement.worst(agreements).holds
 
 
 def test_a_capture_that_fails_is_said_and_done_without(caplog):

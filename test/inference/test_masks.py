@@ -11,10 +11,13 @@ NETWORK = EncoderDecoder(0.25, 0.5, stochastic_depth=0.5, dropout=0.3).build(2)
 
 @settings(max_examples=30)
 @given(st.integers(2, 256), st.integers(0, 2**31 - 1))
-def test_each_block_and_channel_drops_as_near_to_its_rate_as_can_be(passes, seed):
+def test_each_block_and_channel_drops_as_near_to_its_rate_as_can_be_with_a_mean_gain_of_one(
+    passes, seed
+):
     masks = stratified_masks(NETWORK, passes, torch.Generator().manual_seed(seed))
     for step in NETWORK.random_steps:
-        drops = (~masks[step.name]).sum(0)
+        drops = (masks[step.name] == 0).sum(0)
+        assert masks[step.name].mean(0) == pytest.approx(1, rel=1e-5)
         assert ((drops - step.drop_rate * passes).abs() <= 0.5001).all()
 
 

@@ -10,14 +10,11 @@ from hypothesis import strategies as st
 from torch import nn
 
 from sd_seg_ros.inference.engines import build_engine
-from sd_seg_ros.inference.uncertainty import (
-    most_probable,
-    most_probable_packed,
-    p_log_p_by_roots,
-    split_unknown,
-)
+from sd_seg_ros.inference.openvino_operations import most_probable_packed, p_log_p_by_roots
+from sd_seg_ros.inference.uncertainty import most_probable, split_unknown
 from sd_seg_ros.network.graph import IMAGE, Network, Step
 from sd_seg_ros.network.weights import Model
+from sd_seg_ros.segmentation import MAPS
 from support.models import TINY
 
 
@@ -39,7 +36,8 @@ def answer(backend, dropped, kept, keeps, temperature=1.0):
     )
     masks = {"block": torch.tensor(keeps)[:, None] > 0}
     engine = build_engine(backend, model, masks, (8, 8), torch.device("cpu"))
-    return [float(values[2, 5]) for values in engine(np.zeros((8, 8, 3), np.uint8))[:4]]
+    statistics = engine(np.zeros((8, 8, 3), np.uint8))
+    return [float(getattr(statistics, name)[2, 5]) for name in MAPS]
 
 
 @pytest.mark.parametrize("backend", ["reference", "torch", "openvino"])

@@ -20,7 +20,7 @@ from sd_seg_ros.ros.classes import announce_classes
 from sd_seg_ros.ros.messages import LATCHED, image_message
 from support.commands import ROOT, SD_SEG
 from support.rig import Rig, wait_for
-from support.scenes import NAMES, cost_at, distance_to_box, trace
+from support.scenes import BOX, NAMES, ROAD, cost_at, distance_to_box, trace
 
 LENS = Lens((240, 320), (200, 0, 159.5, 0, 200, 119.5, 0, 0, 1), "plumb_bob", (-0.1, 0.01, 0, 0, 0))
 # The camera's frames are twice the size of the labels.
@@ -30,7 +30,7 @@ INFO = CameraInfo(
 INFO.k = [400.0, 0.0, 319.5, 0.0, 400.0, 239.5, 0.0, 0.0, 1.0]
 
 
-def feed(rig, camera):
+def feed(rig, camera, **maps):
     """Sends the returned messages, by topic, over and over."""
     inputs = {
         rig.camera_topic.replace("image_raw", "camera_info"): INFO,
@@ -38,6 +38,7 @@ def feed(rig, camera):
         "unsafe": Bool(data=False),
         "uncertainty": image_message(np.zeros(LENS.size, np.float32), Header()),
         "labels": image_message(trace(LENS, camera), Header()),
+        **{topic: image_message(values, Header()) for topic, values in maps.items()},
     }
     publishers = {
         topic: rig.node.create_publisher(type(message), os.path.join(rig.namespace, topic), 1)
@@ -98,6 +99,20 @@ def test_the_grid_follows_the_scene_the_flags_and_silence():
         start = time.monotonic()
         assert rig.process.interrupt() == 0
         rig.next("costmap", lambda grid: max(grid.data) == -1, start)
+
+
+def test_a_thing_in_unknown_is_an_obstacle_and_labels_are_not_trusted_without_it():
+    pose = {"camera_height_m": 1.2, "camera_pitch_deg": 15}
+    labels = trace(LENS, camera := Pose.of_camera(1.2, 15))
+    missed = np.where(labels == BOX, ROAD, labels).astype(np.uint8)
+    with Rig(pose, command=(*SD_SEG, "costmap"), name="costmap") as rig:
+        inputs = feed(rig, camera, labels=missed, unknown=np.float32(labels == BOX))
+        grid = road_costs(rig, 0)
+        assert 100 in (cost_at(grid, 3.95, 1), cost_at(grid, 4.05, 1))
+        del inputs["unknown"]
+        road_costs(rig, -1)
+        time.sleep(1)
+        assert all(cost_at(grid, 7, 1.7) == -1 for grid in rig.since("costmap"))
 
 
 def test_with_tf_the_grid_is_in_the_odometry_frame(monkeypatch):

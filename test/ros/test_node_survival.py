@@ -10,10 +10,10 @@ import pytest
 from builtin_interfaces.msg import Time
 from rosgraph_msgs.msg import Clock
 
-from sd_seg_ros.media import faults
 from sd_seg_ros.network.catalogue import find_model
 from sd_seg_ros.ros.messages import read_status, stamp_seconds
 from sd_seg_ros.safety.reasons import Reason
+from sd_seg_ros.simulation import faults
 from support.commands import ROOT, SD_SEG
 from support.rig import PATIENCE_S, SLACK_S, Process, Rig, image, wait_for
 
@@ -127,8 +127,47 @@ def test_fog_is_doubt_and_a_blocked_lens_a_fault(rig, calm_frames):
 def test_identical_frames_are_frozen(rig, calm_frames):
     start = time.monotonic()
     rig.stream(calm_frames[:1])
+    assert rig.seconds_until("unsafe", start) < 0.5 + SLACK_S
+    assert not rig.wait_for_reason(Reason.REPEATING, start).fault
     assert rig.wait_for_reason(Reason.FROZEN).fault
     assert time.monotonic() - start > 3 - SLACK_S
+
+
+def test_a_ring_of_old_buffers_is_frozen(rig, calm_frames):
+    rig.stream(calm_frames[:4], dead=True)
+    assert rig.wait_for_reason(Reason.FROZEN).fault
+
+
+def test_a_covered_camera_beside_a_good_one_is_a_steady_fault(rig, calm_frames):
+    random = np.random.default_rng(0)
+    rig.stream([each for rgb in calm_frames for each in (rgb, faults.blocked(rgb, 1, random))])
+    rig.wait_for_reason(Reason.BLIND)
+    time.sleep(1.5)
+    start = time.monotonic()
+    time.sleep(2)
+    assert {message.data for message in rig.since("fault", start)} == {True}
+
+
+def test_diagnostics_carry_the_figures_of_the_frame_that_raised_the_flag(rig, calm_frames):
+    def figures(reason, start):
+        raised = rig.next("/diagnostics", lambda m: reason in read_status(m)[0].reasons, start)
+        return read_status(raised)[1]
+
+    start = time.monotonic()
+    rig.stream([0 * calm_frames[0]])
+    assert float(figures(Reason.BLIND, start)["contrast"]) == 0
+    start = time.monotonic()
+    rig.stop_stream()
+    assert "contrast" not in (stale := figures(Reason.STALE, start)) and "served" in stale
+
+
+@pytest.mark.newest_only
+def test_passes_that_cannot_be_built_are_taken_back(rig, order):
+    order.write_text("throw")
+    assert rig.set("passes", 2).successful
+    wait_for(lambda: "cannot change to 2 passes" in rig.process.log)
+    order.write_text("")
+    wait_for(lambda: rig.get("passes").integer_value == 10)
 
 
 @pytest.mark.parametrize(
@@ -203,7 +242,7 @@ def test_a_camera_far_too_fast_builds_no_lag(rig, calm_frames):
 
 
 @pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL])
-def test_a_stuck_or_dead_subscriber_holds_nobody_up(rig, blow):
+def test_a_stuck_or_dead_subscriber_does_not_silence_the_flag(rig, blow):
     remaps = [f"-r seg/{t}:={rig.namespace}/{t}" for t in ("uncertainty", "unsafe", "fault")]
     planner = Process(*SD_SEG, "planner", "--ros-args", *" ".join(remaps).split())
     try:
@@ -214,7 +253,10 @@ def test_a_stuck_or_dead_subscriber_holds_nobody_up(rig, blow):
         start = time.monotonic()
         time.sleep(4)
         assert rig.longest_silence(start) < HEARTBEAT_S + SLACK_S
-        assert not any(message.data for message in rig.since("fault", start))
+        # It can still hold up the images, and then the flag must say that results have ceased.
+        results = [start, *(at for at, _ in list(rig.heard["status"]) if at > start)]
+        ceased = np.diff([*results, time.monotonic()]).max() > MAX_AGE_S / 2
+        assert ceased or not any(message.data for message in rig.since("fault", start))
     finally:
         planner.popen.send_signal(signal.SIGCONT)
         planner.close()

@@ -46,6 +46,7 @@ def test_every_image_has_the_cameras_header_and_size(rig, calm_frames):
         assert (message.width, message.height, message.encoding) == (642, 481, encoding)
         assert message.header.frame_id == "front_optical"
         assert message.step * message.height == len(message.data)
+    assert not rig.node.count_publishers("/seg/unknown")  # this model has none
     assert ("perception", "/seg") in rig.node.get_node_names_and_namespaces()
 
 
@@ -132,3 +133,19 @@ def test_a_camera_of_the_wrong_kind_gets_advice():
         wait_for(lambda: "set compressed:=true" in rig.process.log)
         time.sleep(1)
         assert rig.process.log.count("set compressed:=true") == 1
+
+
+def test_a_crate_on_a_real_road_is_unknown_and_raises_the_flag(vista_fast, road_and_box):
+    clear, blocked, crate = road_and_box
+    with Rig({"model": "vista_fast", "safety.frozen_s": 0, "safety.max_age_s": 10}) as rig:
+        for topic in ("unknown", "view/unknown", "view/labels"):
+            rig.listen(topic)
+        rig.stream([clear], rate_hz=1)
+        rig.wait_until_safe()
+        rig.stream([blocked], rate_hz=1)
+        assert not rig.wait_for_reason(Reason.UNKNOWN_OBJECT).fault
+        message = answer(rig, "unknown")
+        assert message.encoding == "32FC1" and (pixels(message)[crate] > 0.5).mean() > 0.8
+        np.testing.assert_allclose(pixels(message), vista_fast(blocked).unknown, atol=1e-3)
+        assert (pixels(answer(rig, "view/labels"))[crate] == views.THING_COLOUR).mean() > 0.8
+        assert pixels(answer(rig, "view/unknown"))[crate].mean() > 100

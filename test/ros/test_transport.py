@@ -1,6 +1,11 @@
 import pytest
 
-from sd_seg_ros.ros.transport import PROFILE_VARIABLES, private_network, profile_environment
+from sd_seg_ros.ros.transport import (
+    PROFILE_VARIABLES,
+    flags_environment,
+    private_network,
+    profile_environment,
+)
 
 
 @pytest.mark.parametrize(
@@ -32,3 +37,20 @@ def test_the_demos_domain_is_never_the_users(monkeypatch):
     for domain in map(str, range(102)):
         monkeypatch.setenv("ROS_DOMAIN_ID", domain)
         assert private_network()["ROS_DOMAIN_ID"] != domain
+
+
+@pytest.mark.parametrize(
+    ("environment", "file"),
+    [
+        ({}, "fastdds_flags.xml"),
+        (profile_environment({}), "fastdds_flags.xml"),  # as the launch file sets it
+        ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}, "fastdds_flags_localhost.xml"),
+        (profile_environment({"ROS_LOCALHOST_ONLY": "1"}), "fastdds_flags_localhost.xml"),
+        ({PROFILE_VARIABLES[0]: "mine.xml"}, None),
+        ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "OFF"}, None),
+        ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": "base"}, None),
+    ],
+)
+def test_the_flags_profile_reaches_as_far_as_the_users_discovery(environment, file):
+    added = flags_environment(environment)
+    assert added[PROFILE_VARIABLES[1]].endswith(f"/{file}") if file else added == {}

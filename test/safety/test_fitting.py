@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,20 +7,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sd_seg_ros import InputError, Segmenter
-from sd_seg_ros.inference.calibration import Calibration
-from sd_seg_ros.inference.novelty import Familiarity
 from sd_seg_ros.inference.tree import PassTree
-from sd_seg_ros.media.faults import FAULTS
-from sd_seg_ros.media.street import draw_street
+from sd_seg_ros.safety.calibration import Calibration
 from sd_seg_ros.safety.fitting import (
+    RATES_ABROAD,
     SEEN_FRAMES_MARGIN,
     STRETCHES,
     fit_calibration,
+    fit_for_other_places,
     held_out_novelty,
     held_out_threshold,
     stretches,
 )
+from sd_seg_ros.safety.novelty import Familiarity
 from sd_seg_ros.safety.scores import Judge
+from sd_seg_ros.simulation.faults import FAULTS
+from sd_seg_ros.simulation.street import draw_street
 from support.models import random_model
 
 
@@ -26,8 +30,7 @@ from support.models import random_model
 @given(st.sampled_from([0.01, 0.05, 0.2]), st.integers(0, 999))
 def test_a_threshold_keeps_its_rate_on_new_frames(rate, seed):
     fitted, new = np.random.default_rng(seed).lognormal(size=(2, 8000))
-    threshold, flagged = held_out_threshold(fitted, stretches(8000, 90), rate)
-    assert flagged.mean() <= rate
+    threshold = held_out_threshold(fitted, stretches(8000, 90), rate)
     assert (new > threshold).mean() == pytest.approx(rate, rel=0.5)
 
 
@@ -73,9 +76,8 @@ def test_a_still_camera_stays_familiar_in_16_bits_and_still_notices_fog(sprint):
 
 def test_calm_footage_sets_no_threshold_below_what_training_frames_reach(sprint, site):
     calm = 0.06 + np.random.default_rng(0).uniform(0, 0.01, 400)
-    threshold, flagged = held_out_threshold(calm, stretches(400, 0), 0.05, least=0.16)
-    assert threshold == 0.16 and not flagged.any()
-    assert held_out_threshold(10 * calm, stretches(400, 0), 0.05, least=0.16)[0] > 0.69
+    assert held_out_threshold(calm, stretches(400, 0), 0.05, least=0.16) == 0.16
+    assert held_out_threshold(10 * calm, stretches(400, 0), 0.05, least=0.16) > 0.69
     own, fitted = sprint.calibration.thresholds, Calibration.load(site).thresholds
     assert fitted.epistemic >= 0.99 * own.epistemic / SEEN_FRAMES_MARGIN
     assert fitted.expected_error >= 0.99 * own.expected_error / SEEN_FRAMES_MARGIN
@@ -91,3 +93,36 @@ def test_a_calibration_holds_for_other_passes(site, street, passes):
     fitted = Segmenter(calibration=site, device="cpu")
     other = fitted.with_passes(passes, "torch")
     assert relative_level(other) == pytest.approx(relative_level(fitted), rel=0.3)
+
+
+@pytest.mark.newest_only
+def test_held_out_places_set_a_models_own_thresholds():
+    segmenter = Segmenter(random_model(), 2, "cpu", "torch")
+    home = [draw_street(time_s, (56, 72)) for time_s in range(60)]
+    random = np.random.default_rng(0)
+    abroad = [FAULTS["fog"](rgb, random.uniform(0.2, 0.6), random) for rgb in 2 * home[:50]]
+    segmenter.calibration = fit_for_other_places(segmenter, home, abroad)
+    judge = Judge(segmenter)
+    scores = [judge(rgb, segmenter.unscaled(rgb)).scores for rgb in abroad]
+    for name, rate in RATES_ABROAD.items():
+        over = sum(each[name] > judge.thresholds[name] * (1 + 1e-6) for each in scores)
+        assert over == round(100 * rate), name
+    assert segmenter(home[0]).novelty < min(each["novelty"] for each in scores)
+
+
+@pytest.mark.newest_only
+def test_the_held_out_rate_shows_a_stretch_that_is_unlike_the_rest():
+    segmenter = Segmenter(random_model(), 2, "cpu", "torch")
+    frames = [draw_street(time_s, (56, 72)) for time_s in range(160)]
+    even = fit_calibration(segmenter, frames, 0.05)
+    odd = fit_calibration(segmenter, [*frames[:140], *(255 - rgb for rgb in frames[140:])], 0.05)
+    assert even.held_out_rate < 1 / STRETCHES <= odd.held_out_rate
+
+    limits = fit_calibration(segmenter, frames, 0.05, uncertainty_margin=99).calibration.thresholds
+    assert limits.expected_error < 1 - 1 / len(segmenter.classes) and limits.epistemic < 1
+
+
+def test_a_stored_threshold_that_could_never_fire_is_lowered(sprint):
+    limits = replace(sprint.calibration.thresholds, expected_error=1.26)
+    stored = sprint.with_calibration(replace(sprint.calibration, thresholds=limits))
+    assert Judge(stored).thresholds["expected_error"] < 10 / 11

@@ -4,7 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sd_seg_ros.safety.monitor import FreezeWatch, Monitor
+from sd_seg_ros.safety.arrival import Arrivals
+from sd_seg_ros.safety.monitor import Monitor
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason, names
 
@@ -92,11 +93,11 @@ def test_a_life_in_a_table():
         assert (names(verdict.reasons), verdict.fault) == (expected, fault), now
 
 
-def test_frozen_takes_identical_frames_for_seconds():
-    watch, still, moved = FreezeWatch(), np.zeros(3), np.ones(3)
-    seen = [
-        watch.reasons(now, each, 3)
-        for now, each in [(0, still), (2.9, still), (3, still), (4, moved)]
-    ]
-    assert seen == [set(), set(), {Reason.FROZEN}, set()]
-    assert watch.reasons(99, moved, 0) == set()
+def test_frames_that_follow_a_stall_date_from_its_start():
+    arrivals = Arrivals()
+    for now in (1.0, 1.125):
+        arrivals.awake(now, MAX_AGE)
+    assert arrivals.of_frame(1.25, MAX_AGE) == 1.25
+    for now in (9.0, 9.125, 9.25):
+        arrivals.awake(now, MAX_AGE)
+    assert [arrivals.of_frame(now, MAX_AGE) for now in (9.3, 9.31, 9.5)] == [1.25, 1.25, 9.5]

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from sd_seg_ros import Segmentation, Segmenter
-from sd_seg_ros.media.faults import FAULTS, blocked
+from sd_seg_ros.safety.blindness import contrast
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
-from sd_seg_ros.safety.scores import Judge, contrast
+from sd_seg_ros.safety.scores import Judge
+from sd_seg_ros.simulation.faults import FAULTS, blocked
 
 LIMITS = SafetyOptions(max_expected_error=0.2, max_epistemic=0.1, max_novelty=4)
 
@@ -61,3 +62,31 @@ def test_a_site_calibration_catches_each_strong_fault(site, calm_frames, fault):
 def test_novelty_is_the_same_in_every_engine_and_for_any_passes(sprint, street, backend, passes):
     other = sprint.with_passes(passes, backend)
     assert other(street[0]).novelty == pytest.approx(sprint(street[0]).novelty, rel=0.02)
+
+
+def things(*patches):
+    unknown = np.full((100, 100), 0.4, np.float32)
+    for patch in patches:
+        unknown[patch] = 0.6
+    return unknown
+
+
+@pytest.mark.parametrize(
+    ("unknown", "pixels"),
+    [
+        (things(), 0),
+        (things(np.s_[60:64, 40:45]), 20),
+        (things(np.s_[60:64, 40:45], np.s_[80:82, 40:45]), 20),
+        (things(np.s_[50::2, ::2]), 1),  # specks
+        (things(np.s_[:50], np.s_[:, :20]), 0),  # beside the region ahead
+    ],
+)
+def test_one_compact_thing_ahead_is_a_doubt(vista_fast, street, unknown, pixels):
+    assessment = Judge(vista_fast, LIMITS)(street[0], result(unknown=unknown))
+    assert assessment.scores["unknown_object"] == pixels / 10_000
+    assert assessment.reasons == ({Reason.UNKNOWN_OBJECT} if pixels > 10 else set())
+    assert not Reason.UNKNOWN_OBJECT.is_fault
+
+
+def test_a_result_that_has_lost_its_unknown_is_not_safe(vista_fast, street):
+    assert Judge(vista_fast, LIMITS)(street[0], result()).reasons == {Reason.UNKNOWN_OBJECT}

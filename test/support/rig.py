@@ -14,13 +14,14 @@ from pathlib import Path
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from rcl_interfaces.srv import SetParameters
+from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Header
 
+from sd_seg_ros.benchmark.machine import family
 from sd_seg_ros.ros.messages import read_status
 from support.commands import SD_SEG
 from support.frames import encode
@@ -127,6 +128,10 @@ class Rig:
         while not self._closing:
             executor.spin_once(timeout_sec=0.05)
 
+    @property
+    def network_pid(self):
+        return wait_for(lambda: family(self.process.popen.pid)[1:])[0]
+
     def client(self, kind, service):
         return self.node.create_client(kind, f"{self.namespace}/{self.name}/{service}")
 
@@ -157,8 +162,13 @@ class Rig:
             self.node.destroy_publisher(self.camera)
         self.camera = None
 
-    def stream(self, messages, rate_hz=10, stamp=None, frame_id="camera_optical"):
-        """Sends the messages, or RGB frames, round and round until the next call."""
+    def stream(self, messages, rate_hz=10, stamp=None, frame_id="camera_optical", dead=False):
+        """Sends the messages, or RGB frames, round and round until the next call.
+
+        Several frames get a little noise each time, as from a sensor, unless the camera is `dead`.
+        """
+        noisy = not dead and len(messages) > 1 and isinstance(messages[0], np.ndarray)
+        random = np.random.default_rng(0)
         self.stop_stream()
         if self.camera is None:
             self.connect_camera()
@@ -168,6 +178,8 @@ class Rig:
 
         def send():
             for message in itertools.cycle(messages):
+                if noisy:
+                    np.frombuffer(message.data, np.uint8)[random.integers(61) :: 61] ^= 1
                 message.header = Header(stamp=stamp(), frame_id=frame_id)
                 self.stamps.append(message.header.stamp)
                 self.camera.publish(message)
@@ -210,6 +222,10 @@ class Rig:
         future = client.call_async(request)
         wait_for(future.done, client.srv_name)
         return future.result()
+
+    def get(self, name):
+        request = GetParameters.Request(names=[name])
+        return self.call(self.client(GetParameters, "get_parameters"), request).values[0]
 
     def set(self, name, value):
         request = SetParameters.Request(

@@ -4,10 +4,19 @@ import sys
 import time
 from pathlib import Path
 
-from sd_seg_ros.cli.main import main
-from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine
+order = Path(sys.argv[1])
 
-order, honest = Path(sys.argv[1]), OpenVinoEngine.__call__
+if not sys.argv[2].isdecimal():  # the supervisor, which starts this file again for the network
+    from sd_seg_ros.cli.main import main
+    from sd_seg_ros.ros import network_process
+
+    network_process.COMMAND = [sys.executable, __file__, str(order)]
+    main(["node", *sys.argv[2:]])
+
+from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine  # noqa: E402
+from sd_seg_ros.ros.perception import run  # noqa: E402
+
+honest = OpenVinoEngine.__call__
 
 
 def sabotaged(engine, rgb):
@@ -22,4 +31,4 @@ def sabotaged(engine, rgb):
 
 
 OpenVinoEngine.__call__ = sabotaged
-main(["node", *sys.argv[2:]])
+run(int(sys.argv[2]), sys.argv[3:])

@@ -6,12 +6,12 @@ from torchvision.transforms.v2.functional import adjust_hue
 
 from sd_seg_ros import InputError
 from sd_seg_ros.network.presets import PRESETS
-from sd_seg_training.artefacts import demosaic
-from sd_seg_training.augment import Crops
 from sd_seg_training.data import VOID, Split, load_split
-from sd_seg_training.frames import Frames, turn_hue
-from sd_seg_training.recipe import Recipe, load_recipe
-from sd_seg_training.team import Team
+from sd_seg_training.data.artefacts import demosaic
+from sd_seg_training.fitting.augment import Crops
+from sd_seg_training.fitting.distributed import Processes
+from sd_seg_training.fitting.frames import Frames, turn_hue
+from sd_seg_training.fitting.recipe import Recipe, load_recipe
 
 
 def test_crops_keep_labels_on_their_pixels_and_favour_rare_classes(toy_data):
@@ -45,7 +45,7 @@ def test_the_papers_batches_show_each_frame_once_an_epoch():
     assert ((pictures[:, 0] < 51) == void).float().mean() > 0.98  # black where it is void
     assert 102 <= pictures[:, 0, 20, 30].min() < pictures[:, 0, 20, 30].max() <= 154
 
-    shares = [Frames(split, recipe, 0, Team(rank, 2)).batch(1)[0] for rank in (0, 1)]
+    shares = [Frames(split, recipe, 0, Processes(rank, 2)).batch(1)[0] for rank in (0, 1)]
     assert torch.equal(torch.cat(shares)[[0, 2, 1]], batches[1][0])
 
 

@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_curve
 
 from sd_seg_ros import Segmentation
-from sd_seg_ros.inference.region import Region
 from sd_seg_ros.safety.reasons import Reason
+from sd_seg_ros.safety.region import Region
 from sd_seg_ros.safety.scores import Assessment
 from sd_seg_training.data import VOID
-from sd_seg_training.flag_curve import FlagCurve
-from sd_seg_training.metrics import ErrorDetection, Scorecard
+from sd_seg_training.evaluation.flag_curve import FlagCurve
+from sd_seg_training.evaluation.metrics import ErrorDetection, Scorecard
 
 
 @given(st.integers(0, 999))

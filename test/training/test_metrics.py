@@ -11,15 +11,15 @@ from sklearn import metrics as sklearn
 from torchmetrics.functional.classification import multiclass_calibration_error
 
 from sd_seg_ros import Segmentation, Segmenter
-from sd_seg_ros.media.street import draw_street
 from sd_seg_ros.network.presets import PRESETS
+from sd_seg_ros.simulation.street import draw_street
 from sd_seg_ros.tables import markdown_table
 from sd_seg_training.data import VOID, Split
-from sd_seg_training.loss import lovasz, segmentation_loss
-from sd_seg_training.metrics import Reliability, Scorecard, auroc
-from sd_seg_training.optimiser import orthogonalise
-from sd_seg_training.pavpu import Pavpu
-from sd_seg_training.temperature import fit_temperature
+from sd_seg_training.evaluation.metrics import Reliability, Scorecard, auroc
+from sd_seg_training.evaluation.pavpu import Pavpu
+from sd_seg_training.fitting.loss import lovasz, segmentation_loss
+from sd_seg_training.fitting.optimiser import orthogonalise
+from sd_seg_training.fitting.temperature import fit_temperature
 from support.models import TINY, random_model
 
 

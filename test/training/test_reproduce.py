@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from sd_seg_training import cost
-from sd_seg_training.reproduce import tabulate
-from sd_seg_training.studies import PAPER_SIZE, load_study
+from sd_seg_training.evaluation import cost
+from sd_seg_training.reproduction.reproduce import tabulate
+from sd_seg_training.reproduction.studies import PAPER_SIZE, load_study
 from support.commands import ROOT, sd_seg_train
 
 

@@ -2,13 +2,13 @@
 
 from typing import NoReturn
 
-from sd_seg_ros.cli import common
+from sd_seg_ros import command_line
 from sd_seg_training.cli import download, evaluate, fit, reproduce
 
-app = common.new_app("Train and evaluate the models that sd-seg runs.")
+app = command_line.new_app("Train and evaluate the models that sd-seg runs.")
 for command in (download.download, fit.fit, evaluate.evaluate, reproduce.reproduce):
     app.command()(command)
 
 
 def main() -> NoReturn:
-    common.run_app(app)
+    command_line.run_app(app)

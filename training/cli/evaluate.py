@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
-from sd_seg_ros.cli import common
+from sd_seg_ros import command_line
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import refuse_to_overwrite, write_atomically
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.media.images import list_images, read_image
 from sd_seg_training.cli import flags
-from sd_seg_training.report import as_json, as_markdown
+from sd_seg_training.evaluation.report import as_json, as_markdown
 
 log = logging.getLogger(__name__)
 
@@ -23,19 +23,19 @@ OWN_SAMPLES, FOREIGN_SAMPLES = 4, 3
 
 def evaluate(
     data: flags.Data,
-    model: common.ModelFlag = DEFAULTS.model,
+    model: command_line.ModelFlag = DEFAULTS.model,
     split: Annotated[
         str | None, typer.Option(help="train, val, test or all. Default: test, or else val.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A folder for a report with plots.")
     ] = None,
-    passes: common.PassesFlag = DEFAULTS.passes,
-    device: common.DeviceFlag = DEFAULTS.device,
-    backend: common.BackendFlag = DEFAULTS.backend,
-    sampling: common.SamplingFlag = DEFAULTS.sampling,
-    seed: common.SeedFlag = DEFAULTS.seed,
-    calibration: common.CalibrationFlag = None,
+    passes: command_line.PassesFlag = DEFAULTS.passes,
+    device: command_line.DeviceFlag = DEFAULTS.device,
+    backend: command_line.BackendFlag = DEFAULTS.backend,
+    sampling: command_line.SamplingFlag = DEFAULTS.sampling,
+    seed: command_line.SeedFlag = DEFAULTS.seed,
+    calibration: command_line.CalibrationFlag = None,
     temperature: Annotated[
         float | None, typer.Option(help="Instead of the model's; 1 is none.")
     ] = None,
@@ -65,7 +65,7 @@ def evaluate(
     classes: flags.Classes = None,
     splits: flags.Splits = None,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    overwrite: common.OverwriteFlag = False,
+    overwrite: command_line.OverwriteFlag = False,
 ) -> None:
     """Accuracy, calibration and the flag on a labelled split, in percent.
 
@@ -78,12 +78,12 @@ def evaluate(
         raise InputError("a report's plots need: pip install matplotlib")
 
     from sd_seg_ros.inference.segmenter import Segmenter
-    from sd_seg_training import evaluate as measures
-    from sd_seg_training import odd_objects as odd
     from sd_seg_training.data import Dataset
     from sd_seg_training.data.cutouts import Cutouts
-    from sd_seg_training.hazards import hazards_ahead
-    from sd_seg_training.robustness import robustness as robustness_report
+    from sd_seg_training.evaluation import evaluate as measures
+    from sd_seg_training.evaluation import odd_objects as odd
+    from sd_seg_training.evaluation.hazards import hazards_ahead
+    from sd_seg_training.evaluation.robustness import robustness as robustness_report
 
     dataset = Dataset(data, images, masks, classes, splits)
     if split is None and "test" not in dataset.pairs:
@@ -118,7 +118,7 @@ def evaluate(
     if robustness or foreign:
         report["robustness"] = robustness_report(segmenter, frames, strangers, every)
     if output:
-        from sd_seg_training import plots
+        from sd_seg_training.evaluation import plots
 
         chosen = measures.spread_over(frames, sweep_frames)
         rows = measures.sweep(segmenter, frames, chosen, repeats)

@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.inference.segmentation import resize_frame, working_size
 from sd_seg_ros.media.images import read_image
 from sd_seg_ros.network.weights import MAX_CLASSES
 from sd_seg_ros.progress import track
+from sd_seg_ros.segmentation import resize_frame, working_size
 from sd_seg_training.data import camvid, folders
 from sd_seg_training.data.classes import Classes, Entry, read_class_file
 from sd_seg_training.data.folders import UNSPLIT, Pair

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.inference.segmentation import Size, resize_frame, resize_map, working_size
 from sd_seg_ros.media.images import read_image
 from sd_seg_ros.progress import track
+from sd_seg_ros.safety.blindness import contrast
 from sd_seg_ros.safety.options import SafetyOptions
-from sd_seg_ros.safety.scores import contrast
+from sd_seg_ros.segmentation import Size, resize_frame, resize_map, working_size
 from sd_seg_training.data import folders
 from sd_seg_training.data.classes import Classes
 from sd_seg_training.data.dataset import Dataset

@@ -1,10 +1,11 @@
 # A head on a frozen backbone. A crop is 24 by 24 tokens, and the head sees it about five times.
-steps: 2500
-distinct_crops: 4000
+steps: 2400
+distinct_crops: 3600
 crop_size: 288
 min_scale: 0.8
 pasted_crops: 0.25
 camera_artefacts: 0.12
-learning_rate: 0.006
-class_weights_until: 0.8
+learning_rate: 0.005
+hold_until: 0.15
+class_weights_until: 0.7
 loss_pixels: 60000

@@ -9,10 +9,10 @@ import torch
 
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
 from sd_seg_ros.inference.engines.torch_engine import TorchEngine
-from sd_seg_ros.inference.segmentation import Size
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
+from sd_seg_ros.segmentation import Size
 
 Engine = Callable[[np.ndarray], Statistics]
 """From a uint8 frame of the working size to tensors on the CPU, which the caller may keep."""

@@ -14,17 +14,18 @@ from typing import Any
 
 import torch
 
+from sd_seg_ros.children import die_with_parent
 from sd_seg_ros.errors import EngineError
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
 from sd_seg_ros.inference.masks import distinct_paths
-from sd_seg_ros.inference.segmentation import Size
+from sd_seg_ros.inference.probes import probe_frames
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
-from sd_seg_ros.media.street import draw_street
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
+from sd_seg_ros.segmentation import Size
 
 MAX_PATHS_HERE = 16
 PROBE_SHARE = 0.5  # of the allowed error, since other frames can be twice as far off as the probe
@@ -48,7 +49,7 @@ def compile_graph(
         input=pickle.dumps((model, masks, size, config, probabilities, half)),
         capture_output=True,
         env={**os.environ, "MALLOC_MMAP_THRESHOLD_": str(2**17)},
-        start_new_session=True,  # Ctrl-C is for the caller; this ends by itself
+        start_new_session=True,  # Ctrl-C is for the caller
     )
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
@@ -60,16 +61,24 @@ def compile_graph(
 def _compile_here(
     model: Model, masks: Masks, size: Size, config: dict[str, Any], probabilities: bool, half: bool
 ) -> bytes:
-    rows, probe = rows_at_a_time(model, size, "cpu"), torch.from_numpy(draw_street(0.0, size))
+    rows, probes = (
+        rows_at_a_time(model, size, "cpu"),
+        list(map(torch.from_numpy, probe_frames(size))),
+    )
     exact = PassTree(model, masks, rows, for_openvino=True, probabilities=probabilities)
     if half:
         rounded = PassTree(model, masks, rows, torch.bfloat16, True, probabilities)
-        compiled = _convert(rounded, probe, config)
-        outputs = map(torch.from_numpy, compiled([probe.numpy()]).to_tuple())
-        answer, truth = (Statistics.named(exact.names, each) for each in (outputs, exact(probe)))
-        half = Agreement.of(answer, truth).within(PROBE_SHARE)
+        compiled = _convert(rounded, probes[0], config)
+
+        def agreement(probe: torch.Tensor) -> Agreement:
+            outputs = map(torch.from_numpy, compiled([probe.numpy()]).to_tuple())
+            return Agreement.of(
+                *(Statistics.named(exact.names, x) for x in (outputs, exact(probe)))
+            )
+
+        half = Agreement.worst(map(agreement, probes)).within(PROBE_SHARE)
     if not half:
-        compiled = _convert(exact, probe, config)
+        compiled = _convert(exact, probes[0], config)
     graph = io.BytesIO()
     compiled.export_model(graph)
     return bytes([half]) + graph.getvalue()
@@ -85,4 +94,5 @@ def _convert(tree: PassTree, frame: torch.Tensor, config: dict[str, Any]) -> Any
 
 
 if __name__ == "__main__":
+    die_with_parent()
     sys.stdout.buffer.write(_compile_here(*pickle.load(sys.stdin.buffer)))

@@ -7,7 +7,8 @@ import copy
 import numpy as np
 import torch
 
-from sd_seg_ros.inference.uncertainty import Statistics, entropy, most_probable, trunk_features
+from sd_seg_ros.inference.information import entropy_and_epistemic
+from sd_seg_ros.inference.uncertainty import Statistics, most_probable, p_log_p, trunk_features
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
 
@@ -29,7 +30,7 @@ class ReferenceEngine:
     def __call__(self, rgb: np.ndarray) -> Statistics:
         network, passes = self._network, self._passes
         image = self._model.normalise(torch.tensor(rgb, device=self._device).permute(2, 0, 1))
-        mean = mean_entropy = unknown = torch.zeros((), device=self._device)
+        mean = mean_p_log_p = unknown = torch.zeros((), device=self._device)
         for start in range(0, passes, MAX_BATCH):
             batch = image.repeat(min(MAX_BATCH, passes - start), 1, 1, 1)
             masks = {name: mask[start : start + MAX_BATCH] for name, mask in self._masks.items()}
@@ -38,15 +39,16 @@ class ReferenceEngine:
             probabilities = logits[:, : len(self._model.classes)].softmax(1)
             if network.has_unknown:
                 unknown = unknown + logits.softmax(1)[:, -1].sum(0) / passes
-            mean = mean + probabilities.sum(0, keepdim=True) / passes
-            mean_entropy = mean_entropy + entropy(probabilities).sum(0, keepdim=True) / passes
-        total = entropy(mean)
-        answer = (
-            *most_probable(mean, network.output_stride),
-            total[0, 0],
-            (total - mean_entropy)[0, 0],
-            trunk_features(values[name][:1] for name in network.trunk),
-            mean[0] if self._probabilities else None,
-            unknown if network.has_unknown else None,
+            mean = mean + probabilities.sum(0) / passes
+            mean_p_log_p = mean_p_log_p + p_log_p(probabilities).sum((0, 1))[None] / passes
+        entropy, epistemic = entropy_and_epistemic(p_log_p(mean), mean_p_log_p, len(mean))
+        labels, confidence = most_probable(mean[None], network.output_stride)
+        return Statistics(
+            labels=labels.cpu(),
+            confidence=confidence.cpu(),
+            entropy=entropy.cpu(),
+            epistemic=epistemic.cpu(),
+            features=trunk_features(values[name][:1] for name in network.trunk).cpu(),
+            probabilities=mean.cpu() if self._probabilities else None,
+            unknown=unknown.cpu() if network.has_unknown else None,
         )
-        return Statistics._make(None if tensor is None else tensor.cpu() for tensor in answer)

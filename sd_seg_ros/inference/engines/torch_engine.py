@@ -12,12 +12,12 @@ import torch
 
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
-from sd_seg_ros.inference.segmentation import Size
+from sd_seg_ros.inference.probes import probe_frames
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
-from sd_seg_ros.media.street import draw_street
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
+from sd_seg_ros.segmentation import Size
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,8 @@ class TorchEngine:
         self._returned: list[torch.Tensor] = []
         self._tree = self._build(model, masks, size, torch.float16 if half else torch.float32)
         if half:
-            probe = draw_street(0.0, size)
-            agreement = Agreement.of(self(probe), ReferenceEngine(model, masks, device)(probe))
+            exact = ReferenceEngine(model, masks, device)
+            agreement = Agreement.worst(Agreement.of(self(x), exact(x)) for x in probe_frames(size))
             if not agreement.holds:
                 log.warning("half precision is too far off (%s): using float32", agreement)
                 self._tree = self._build(model, masks, size, torch.float32)

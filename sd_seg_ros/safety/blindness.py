@@ -1,0 +1,43 @@
+"""Whether a picture has anything in it."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+CELLS = (32, 24)  # across and down
+OVERLAY_ROWS = 5  # of cells, that a burnt-in clock or caption may take
+LEAST_DETAIL = 0.015  # of the cells
+DARK = 50  # grey levels
+
+
+def contrast(rgb: np.ndarray) -> float:
+    """How much the picture varies, in grey levels, once sensor noise is averaged away."""
+    sample = cv2.resize(rgb, (128, 96), interpolation=cv2.INTER_NEAREST)
+    cells = cv2.resize(sample, (16, 12), interpolation=cv2.INTER_AREA)
+    return float(cv2.meanStdDev(cells)[1].max())
+
+
+def is_covered(rgb: np.ndarray, min_contrast: float) -> bool:
+    """Whether it is dark or plain, and all its contrast is in a line of text or in a smooth leak
+    of light. A `min_contrast` of 0 turns this off."""
+    if not min_contrast:
+        return False
+    sample = cv2.resize(rgb, (8 * CELLS[0], 8 * CELLS[1]), interpolation=cv2.INTER_NEAREST)
+    grey = cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    quarters = cv2.resize(grey, (2 * CELLS[0], 2 * CELLS[1]), interpolation=cv2.INTER_AREA)
+    cells = cv2.resize(quarters, CELLS, interpolation=cv2.INTER_AREA)
+    low, high = np.sort(cells, None)[[cells.size // 4, 3 * cells.size // 4]]
+    return (low < DARK or high - low < 2 * min_contrast) and _detail(cells, quarters) < LEAST_DETAIL
+
+
+def _detail(cells: np.ndarray, quarters: np.ndarray) -> float:
+    """The share of cells that stand out from their neighbours, but for the busiest rows.
+
+    A median filter leaves slopes and straight edges as they are, so a leak of light has none.
+    """
+    twist = quarters[::2, ::2] - quarters[1::2, ::2] - quarters[::2, 1::2] + quarters[1::2, 1::2]
+    noise = min(float(np.median(abs(twist))), 2.5)  # any more is texture
+    slope = cv2.morphologyEx(cells, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    stands_out = (abs(cells - cv2.medianBlur(cells, 3)) > 0.25 + noise + 0.1 * slope)[1:-1, 1:-1]
+    return np.sort(stands_out.sum(1))[:-OVERLAY_ROWS].sum() / stands_out.size

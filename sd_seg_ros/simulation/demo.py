@@ -1,0 +1,60 @@
+"""Camera, node and planner as three processes on a private ROS domain, with a recorder."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import cv2
+
+from sd_seg_ros.errors import EngineError
+from sd_seg_ros.ros.process import child, node_process, ros_context, spin
+from sd_seg_ros.ros.transport import private_network
+from sd_seg_ros.simulation.recorder import Recorder
+
+START_TIMEOUT_S = 120
+
+
+def run(
+    camera_args: Sequence[str],
+    parameters: Mapping[str, object],
+    folder: Path,
+    say: Callable[[str], None],
+) -> None:
+    os.environ.update(private_network())
+    cv2.setNumThreads(1)  # leave the cores to the node
+    with (
+        ros_context() as stop,
+        node_process(parameters) as node,
+        child("planner") as planner,
+    ):
+        recorder = Recorder(folder, say)
+
+        def wait_until(done: Callable[[], object]) -> None:
+            spin(recorder, lambda: done() or stop.requested or _ended(node) or _ended(planner))
+            if not stop.requested and (_ended(node) or _ended(planner)):
+                raise EngineError("a node of the demo ended early; its message is above")
+
+        deadline = time.monotonic() + START_TIMEOUT_S
+        try:
+            wait_until(
+                lambda: (
+                    (recorder.heard_node and recorder.heard_planner) or time.monotonic() > deadline
+                )
+            )
+            if time.monotonic() > deadline:
+                raise EngineError("the demo's nodes cannot hear each other over DDS")
+            with child("play", "--wait", *camera_args) as camera:
+                wait_until(lambda: _ended(camera))
+        finally:
+            filmed = recorder.finish()
+            recorder.destroy_node()
+        if not stop.requested and (camera.returncode or not filmed):
+            raise EngineError("the demo's camera failed, or none of its frames was segmented")
+
+
+def _ended(process: subprocess.Popen[bytes]) -> bool:
+    return process.poll() is not None

@@ -1,0 +1,78 @@
+"""The real backbone: what it computes, and how it gets onto a machine."""
+
+import os
+import socket
+import subprocess
+from dataclasses import replace
+
+import pytest
+import safetensors.torch
+import timm
+import torch
+
+from sd_seg_ros import InputError, Segmenter
+from sd_seg_ros.network.backbone import Backbone
+from sd_seg_ros.network.catalogue import find_model
+from sd_seg_ros.network.pretrained import BACKBONES, FOLDER_VARIABLE
+from support.commands import SD_SEG, sd_seg
+
+SMALL = BACKBONES["dinov2-small"]
+
+
+@torch.no_grad()
+def test_it_gives_what_timm_does():
+    whole = timm.create_model(SMALL.timm_name, num_classes=0, dynamic_img_size=True).eval()
+    whole.load_state_dict(safetensors.torch.load(SMALL.read()))
+    images = torch.randn(2, 3, 4 * 14, 7 * 14, generator=torch.Generator().manual_seed(0))
+    expected = whole.forward_intermediates(images, indices=[3, 11], norm=True)[1]
+    backbone = Backbone("dinov2-small", 14, (4, 12)).eval()
+    torch.testing.assert_close(backbone(images), torch.cat(expected, 1), atol=2e-3, rtol=1e-3)
+    assert not backbone.state_dict() and not list(backbone.parameters())
+
+
+@pytest.mark.newest_only
+def test_fetch_fills_a_folder_for_a_robot_and_mends_a_damaged_copy(capsys, tmp_path, vista_fast):
+    def load():
+        return Segmenter("vista_fast", device="cpu", backbone_dir=tmp_path)
+
+    with pytest.raises(InputError, match=r"holds no vit_small.*sd-seg fetch -o DIR"):
+        load()
+    assert sd_seg(capsys, "fetch", "vista_fast", "-o", tmp_path).status == 0
+    (copy,) = tmp_path.iterdir()
+    os.truncate(copy, 10_000_000)
+    with pytest.raises(InputError, match="is damaged"):
+        load()
+    sd_seg(capsys, "fetch", "-o", tmp_path)
+    copy.rename(tmp_path / "model.safetensors")  # as a browser saves it
+    assert load().model.fingerprint == vista_fast.model.fingerprint
+    assert "nothing to fetch" in sd_seg(capsys, "fetch", "sprint").out
+
+
+def test_auto_takes_vista_on_a_gpu_and_never_downloads(tmp_path, monkeypatch, caplog, vista_fast):
+    assert find_model("auto", "cuda") == find_model("vista")
+    assert find_model("auto", "cpu") == find_model("sprint")
+    replace(vista_fast.calibration, model="vista_fast").save(site := tmp_path / "site.yaml")
+    assert Segmenter(calibration=site, device="cpu").has_unknown
+
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
+    assert find_model("auto", "cuda") == find_model("medium") and "sd-seg fetch" in caplog.text
+    with pytest.raises(InputError, match="auto never downloads: run `sd-seg fetch vista_fast`"):
+        Segmenter(calibration=site, device="cpu")
+
+
+@pytest.mark.newest_only
+def test_with_no_network_the_node_says_that_it_waits_and_then_what_to_copy(tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))  # and never listens
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "NO_PROXY": "127.0.0.1"}
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(("HF_", "SD_SEG_"))}
+        done = subprocess.run(
+            [*SD_SEG, "node", "--ros-args", "-p", "model:=vista_fast"],
+            env=environment | hub | {"HF_HOME": str(tmp_path)},
+            capture_output=True,
+            text=True,
+            timeout=180,
+        )
+    waits, _, failure = done.stderr.partition("error: cannot download")
+    assert done.returncode == 2 and "downloading the backbone" in waits
+    assert "sd-seg fetch -o DIR" in failure and "backbone_dir" in failure

@@ -1,0 +1,1 @@
+"""A model's figures, and the report that shows them."""

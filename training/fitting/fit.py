@@ -1,0 +1,79 @@
+"""From labelled frames to a weights file that is ready for the node."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+from pathlib import Path
+
+import torch
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.network.presets import Architecture
+from sd_seg_ros.network.weights import Model, load_model, save_model
+from sd_seg_training.data import Split
+from sd_seg_training.data.cutouts import Cutouts
+from sd_seg_training.fitting import loop
+from sd_seg_training.fitting.distributed import process_group
+from sd_seg_training.fitting.finishing import finished
+from sd_seg_training.fitting.recipe import Recipe
+from sd_seg_training.fitting.trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+WEIGHTS, CROP_CACHE = "model.safetensors", "cached_crops"
+
+
+def fit(
+    architecture: Architecture,
+    train: Split,
+    val: Split,
+    recipe: Recipe,
+    folder: Path,
+    seed: int,
+    device: torch.device,
+    init: Model | None = None,
+    cutouts: Cutouts | None = None,
+    calibrate: bool = True,
+) -> Model | None:
+    """Trains, or goes on from the folder's checkpoint, and writes the folder's weights file.
+
+    Under `torchrun`, only the first process writes and returns it.
+    """
+    if (folder / WEIGHTS).exists() and not (folder / loop.CHECKPOINT).exists():
+        raise InputError(f"{folder / WEIGHTS} is from an earlier run: choose another folder")
+    with process_group(device) as (processes, device):
+        if processes.is_main:
+            _describe(train, val)
+            if getattr(architecture, "unknown", False) and cutouts is None:
+                log.warning("without --cutouts, `unknown` is taught on drawn shapes alone")
+        crop_cache = folder / CROP_CACHE
+        if processes.is_main and not (folder / loop.CHECKPOINT).exists():
+            shutil.rmtree(crop_cache, ignore_errors=True)  # its crops may be another run's
+        trainer = Trainer(
+            architecture, train, recipe, seed, device, init, processes, cutouts, crop_cache
+        )
+        loop.train(trainer, val, folder)
+    if not processes.is_main:
+        return None
+    shutil.rmtree(crop_cache, ignore_errors=True)
+
+    # Fit what follows to the weights as they are stored, in float16.
+    uncalibrated = folder / "uncalibrated.safetensors"
+    save_model(trainer.result(), uncalibrated)
+    model = load_model(uncalibrated)
+    if calibrate:
+        model = finished(model, train, val, str(device))
+    save_model(model, folder / WEIGHTS)
+    uncalibrated.unlink()
+    return model
+
+
+def _describe(train: Split, val: Split) -> None:
+    log.info(
+        "%d frames to train on and %d in val, at %dx%d. Classes: %s",
+        *(len(train), len(val), *train.size[::-1], ", ".join(train.classes)),
+    )
+    counts = train.pixel_counts().sum(0).tolist()
+    if absent := [name for name, count in zip(train.classes, counts, strict=True) if not count]:
+        log.warning("no training frame shows these, so they are not learnt: %s", ", ".join(absent))

@@ -1,0 +1,1 @@
+"""Labels that nobody drew: from a teacher model, and from pasted things."""

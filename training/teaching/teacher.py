@@ -1,0 +1,77 @@
+"""Model labels for frames that have no mask, or a partial one."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch.nn import functional
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.files import cache_folder
+from sd_seg_ros.ground.costs import ground_classes
+from sd_seg_ros.media.images import write_image
+from sd_seg_ros.network.weights import Model
+from sd_seg_ros.segmentation import THING, resize_frame, working_size
+from sd_seg_training.data import VOID
+from sd_seg_training.precision import training_dtype
+from sd_seg_training.tokeniser import Tokeniser
+
+
+class Teacher:
+    """Draws each pixel's label from the model's probabilities there.
+
+    Logits are coarser than pixels, so a student sees the teacher's doubt in an ordinary mask, and
+    thin things survive that the most probable label would wipe out.
+    """
+
+    def __init__(self, model: Model, classes: Sequence[str], device: torch.device) -> None:
+        if [name.lower() for name in model.classes] != [name.lower() for name in classes]:
+            raise InputError(
+                f"the teacher's classes ({', '.join(model.classes)}) are not the data's "
+                f"({', '.join(classes)})"
+            )
+        self._model, self._device = model, device
+        self._network, self._tokeniser = copy.deepcopy(model.network).to(device), None
+        if model.network.backbone is not None:
+            self._tokeniser = Tokeniser(model, device, training_dtype("auto", device))
+        self._folder = cache_folder() / "labels" / model.fingerprint
+
+    def completed(self, rgb: np.ndarray, mask: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """The mask, where it has a label and the teacher sees a class that its set uses (`known`).
+
+        A set that knows no poles has drawn them as the wall behind.
+        """
+        taught = self.labels(rgb)
+        return np.where((mask == VOID) | ~np.isin(taught, [*known, VOID]), taught, mask)
+
+    def labels(self, rgb: np.ndarray) -> np.ndarray:
+        """Kept in the cache, for a resumed run and for other students."""
+        digest = hashlib.sha256(repr(rgb.shape).encode() + rgb.tobytes()).hexdigest()[:32]
+        path = self._folder / f"{digest}.png"
+        if path.exists() and (kept := cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)) is not None:
+            return kept
+        labels = self._drawn(rgb, np.random.default_rng(int(digest, 16)))
+        write_image(path, labels)
+        return labels
+
+    @torch.no_grad()
+    def _drawn(self, rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        model, size, classes = self._model, rgb.shape[:2], len(self._model.classes)
+        frame = torch.from_numpy(resize_frame(rgb, working_size(size, model.training_size)))
+        image = frame.to(self._device)[None].permute(0, 3, 1, 2)
+        tokens = self._tokeniser(image).float() if self._tokeniser else None
+        logits = self._network(model.normalise(image), None, tokens) / model.temperature
+        logits = functional.interpolate(logits.contiguous(), size, mode="bilinear")[0].cpu()
+        below = logits[:classes].softmax(0).cumsum(0)[:-1].numpy()
+        labels = (below < random.random(size, np.float32)).sum(0).astype(np.uint8)
+        if model.network.has_unknown:
+            # Real streets hold a few real things, so doubt teaches nothing, except where the
+            # ground is still the likeliest class: there it is nearly always paint or a cover.
+            on_ground = np.isin(logits[:classes].max(0).indices, ground_classes(model.classes))
+            labels[(logits.softmax(0)[-1].numpy() > THING) & ~on_ground] = VOID
+        return labels
