@@ -24,6 +24,7 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/config", sorted(glob("config/*.*"))),
+        (f"share/{NAME}/config/nav2", sorted(glob("config/nav2/*.yaml"))),
         (f"share/{NAME}/launch", sorted(glob("launch/*.py"))),
         (f"share/{NAME}/models", sorted(glob("models/*.*"))),
     ],
@@ -51,6 +52,8 @@ setup(
         "test": [
             *BENCH,
             *TRAIN,
+            "colcon-python-setup-py",
+            "colcon-ros",
             "hypothesis",
             "pytest",
             "rosbags>=0.11",

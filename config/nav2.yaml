@@ -1,4 +1,5 @@
-# Merge these into your Nav2 parameters. docs/planners.md says what has been checked.
+# The camera's part alone, for merging by hand. Add each list's entries to your own, or they replace
+# your scanner. launch/nav2.launch.py does that for you, with the whole set-ups in nav2/.
 local_costmap:
   local_costmap:
     ros__parameters:
@@ -19,7 +20,7 @@ local_costmap:
         plugin: nav2_costmap_2d::StaticLayer
         map_topic: /seg/costmap
         map_subscribe_transient_local: true
-        transform_tolerance: 0.2
+        footprint_clearing_enabled: true
       inflation_layer:
         plugin: nav2_costmap_2d::InflationLayer
         inflation_radius: 0.55

@@ -17,6 +17,7 @@
   ros__parameters:
     camera_height_m: 0.0  # needed only if TF does not have the camera
     camera_pitch_deg: 0.0
-    costs: ""  # such as "grass=10, sidewalk=100"
+    costs: ""  # such as "pavement" or "grass=10, sidewalk=100"
+    robot_width_m: 0.6
     range_m: 10.0
     resolution_m: 0.1

@@ -31,7 +31,8 @@ PARAMETERS = (
     "output_size",
     "backbone_dir",
 )
-CAMERA_POSE = ("camera_height_m", "camera_pitch_deg")
+COSTMAP_PARAMETERS = ("camera_height_m", "camera_pitch_deg", "depth_topic", "costs")
+PLANNER_INPUTS = ("uncertainty", "unsafe", "fault", "clearance", "status")
 STREET_CAMERA = {
     "source_fov": street.FOV_DEG,
     "camera_height_m": street.EYE_HEIGHT,
@@ -44,12 +45,12 @@ ARGUMENTS = {
     "use_sim_time": ("", "true: follow /clock."),
     "source": ("", "Play this footage in a loop, in place of a camera. `street` is drawn."),
     "source_fov": ("", "The footage's field of view across, in degrees, for a camera_info."),
-    "costmap": ("false", "true: also publish costmap and obstacles."),
+    "costmap": ("false", "true: also publish costmap, obstacles and clearance."),
     "planner": ("false", "true: also start the example planner."),
     "rviz": ("false", "true: also start RViz."),
     **{
         name: ("", f"{SETTINGS[name].help} (Unset: the parameter file's.)")
-        for name in PARAMETERS + CAMERA_POSE
+        for name in PARAMETERS + COSTMAP_PARAMETERS
     },
 }
 
@@ -105,7 +106,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
                 executable="costmap_node",
                 name="costmap",
                 namespace=given["namespace"] or "/",
-                parameters=[*files, overrides(CAMERA_POSE) | clock],
+                parameters=[*files, overrides(COSTMAP_PARAMETERS) | clock],
                 remappings=[("image", image_topic)],
                 respawn=True,
                 respawn_delay=1.0,
@@ -126,15 +127,16 @@ def _nodes(context: LaunchContext) -> list[Node]:
                 **common,
             )
         )
-    inputs = {
-        name: f"{namespace}/{name}".lstrip("/") for name in ("uncertainty", "unsafe", "fault")
-    }
+    inputs = {name: f"{namespace}/{name}".lstrip("/") for name in PLANNER_INPUTS}
     if switch("planner"):
         nodes.append(
             Node(
                 package="sd_seg_ros",
                 executable="planner_node",
-                parameters=[*files, clock],
+                parameters=[
+                    *files,
+                    clock | ({"needs_clearance": True} if switch("costmap") else {}),
+                ],
                 remappings=[(f"seg/{name}", topic) for name, topic in inputs.items()],
                 **common,
             )
@@ -143,7 +145,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
         views = [
             f"view/{name}" for name in ("overlay", "labels", "entropy", "uncertainty", "unknown")
         ]
-        views += ["costmap", "obstacles"]
+        views += ["costmap", "obstacles", "clearance"]
         nodes.append(
             Node(
                 package="rviz2",

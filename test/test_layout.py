@@ -12,6 +12,7 @@ import yaml
 
 import sd_seg_ros
 import sd_seg_training
+from sd_seg_ros.ground.braking import PlannerOptions
 from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.ros.options import NodeOptions
@@ -37,6 +38,7 @@ LAYERS = [
 ]
 RANK = {part: rank for rank, row in enumerate(LAYERS) for part in row.split()}
 USE_ROS = {"ros", "simulation/demo.py", "simulation/recorder.py", "benchmark/node.py"}
+USE_ROS |= {"simulation/live_stack.py"}
 PARAMETERS = SegmenterOptions.definitions() | NodeOptions.definitions()
 PARAMETERS |= {f"safety.{name}": each for name, each in SafetyOptions.definitions().items()}
 
@@ -99,7 +101,7 @@ def test_the_manual_and_the_example_file_give_each_parameters_default():
 
 def test_the_manual_and_the_example_file_give_the_costmaps_defaults():
     defaults = asdict(CostmapOptions())
-    assert defaults.items() <= documented("planners.md").items()
+    assert (defaults | asdict(PlannerOptions())).items() <= documented("planners.md").items()
     example = yaml.safe_load((ROOT / "config/perception.yaml").read_text())
     assert example["/**/costmap"]["ros__parameters"].items() <= defaults.items()
 

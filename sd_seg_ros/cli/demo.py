@@ -1,6 +1,7 @@
 """`sd-seg demo`."""
 
 import time
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -39,7 +40,7 @@ def demo(
     overwrite: command_line.OverwriteFlag = False,
 ) -> None:
     """Run a camera, the node and a planner over DDS, and leave a video and a picture."""
-    footage, run_nodes = open_footage(source, topic), ros_module("simulation.demo").run
+    footage, demo_nodes = open_footage(source, topic), ros_module("simulation.demo")
     folder = output or Path("demo") / time.strftime("%Y%m%d-%H%M%S")
     if not overwrite:
         refuse_to_overwrite(folder)
@@ -71,6 +72,11 @@ def demo(
     camera_args = [] if rate is None else ["--rate", str(rate)]
     camera_args += [] if topic is None else ["--topic", topic]
     camera_args += ["--frames", f":{CAMERA_FRAMES if footage.live else ''}", "--", source]
-    run_nodes(camera_args, parameters, folder, lambda line: print(line, flush=True))
+    say = partial(print, flush=True)
+    ended = demo_nodes.run(camera_args, parameters, folder, say)
     if (folder / "demo.png").exists():
         print(f"Wrote {folder / 'demo.mp4'} and {folder / 'demo.png'}")
+    if source == STREET and ended:
+        print("Now a robot drives by what it sees, with a car in its way.", flush=True)
+        demo_nodes.stop_for_a_car(parameters, folder / "stop.mp4", say)
+        print(f"Wrote {folder / 'stop.mp4'} and {folder / 'stop.png'}")

@@ -15,12 +15,13 @@ def main(args: list[str] | None = None) -> NoReturn:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: os._exit(0))
 
-    from sd_seg_ros.cli import bench, calibrate, demo, export, fetch, nodes, run
+    from sd_seg_ros.cli import bench, calibrate, demo, drive, export, fetch, nodes, run
     from sd_seg_ros.command_line import PASS_THROUGH, new_app, run_app
 
     app = new_app("Semantic segmentation that says when not to trust it.")
     for command in (
         demo.demo,
+        drive.drive,
         run.run,
         calibrate.calibrate,
         fetch.fetch,

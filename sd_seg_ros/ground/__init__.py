@@ -1,1 +1,1 @@
-"""Labels and uncertainty, projected onto flat ground. It knows nothing of ROS."""
+"""From labels to a grid, a clearance and a safe speed. It knows nothing of ROS."""

@@ -20,6 +20,18 @@ USUAL = {
     **dict.fromkeys(["sidewalk", "grass", "sand"], 40),
     "sky": UNKNOWN,
 }
+PRESETS: dict[str, dict[str, int]] = {
+    "road": {},
+    "pavement": {
+        **dict.fromkeys(["sidewalk", "pavement", "footpath"], 0),
+        **dict.fromkeys(["road", "asphalt"], 70),  # high, but a crossing stays possible
+    },
+    "off_road": {
+        **dict.fromkeys(["dirt", "gravel", "trail", "smooth trail"], 0),
+        **dict.fromkeys(["grass", "traversable grass", "mulch", "sand", "rough trail"], 20),
+        **dict.fromkeys(["mud", "low vegetation"], 60),
+    },
+}
 
 
 def ground_classes(classes: Sequence[str]) -> list[int]:
@@ -33,23 +45,30 @@ def free_ground(result: Segmentation, classes: Sequence[str]) -> np.ndarray:
     return free if result.unknown is None else free & (result.unknown <= THING)
 
 
-def parse_costs(text: str) -> dict[str, int]:
-    """From `road=0, tall grass=60`."""
-    costs = {}
+def parse_costs(text: str) -> tuple[dict[str, int], dict[str, int]]:
+    """The preset's costs and the user's own, from `pavement, tall grass=60`."""
+    preset, costs = USUAL, {}
     for item in filter(str.strip, text.split(",")):
+        if item.strip().lower() in PRESETS:
+            preset = USUAL | PRESETS[item.strip().lower()]
+            continue
         match = re.fullmatch(r"\s*(\S.*?)\s*=\s*(-1|\d{1,2}|100)\s*", item)
         if not match:
-            raise InputError(f"costs must be like `road=0, grass=40`, -1 to 100, got {item!r}")
+            raise InputError(
+                f"costs must be like `road=0, grass=40`, -1 to 100, or one of "
+                f"{', '.join(PRESETS)}, got {item!r}"
+            )
         costs[match[1].lower()] = int(match[2])
-    return costs
+    return preset, costs
 
 
 def cost_table(classes: Sequence[str], text: str) -> np.ndarray:
     """int8, for each of the 256 values of a label."""
-    names, given = [name.lower() for name in classes], parse_costs(text)
+    names, (preset, given) = [name.lower() for name in classes], parse_costs(text)
     for name in given.keys() - set(names):
         hint = unknown_name(name, names).partition(";")[2]
         raise InputError(f"costs names {name!r}, but the classes are {', '.join(classes)}.{hint}")
     table = np.full(256, UNKNOWN, np.int8)
-    table[: len(names)] = [(USUAL | given).get(name, OBSTACLE) for name in names]
+    usual = (preset.get(re.sub("[_-]", " ", name), OBSTACLE) for name in names)
+    table[: len(names)] = [given.get(name, cost) for name, cost in zip(names, usual, strict=True)]
     return table

@@ -19,7 +19,9 @@ class CostmapOptions(Settings):
     )
     resolution_m: float = setting(0.1, "Side of a cell.", 0.01, 2, live=True)
     costs: str = setting(
-        "", "Like `grass=10, sidewalk=100`; 100 is an obstacle, -1 unknown.", live=True
+        "",
+        "A preset (road, pavement, off_road), costs like `grass=10`, or both. 100 is an obstacle.",
+        live=True,
     )
     doubt_cost: int = setting(80, "Cost of free ground that is in doubt.", 1, 99, live=True)
     full_uncertainty: float = setting(
@@ -44,6 +46,33 @@ class CostmapOptions(Settings):
     max_rate_hz: float = setting(10.0, "Most grids a second.", 0.1, 1000, live=True)
     timeout_s: float = setting(
         0.5, "Without input for this long, all is unknown.", 0.05, 60, live=True
+    )
+    robot_width_m: float = setting(
+        0.6, "Of the corridor that clearance is measured in.", 0.05, 10, live=True
+    )
+    spot_uncertainty: float = setting(
+        0.05, "A compact spot of higher uncertainty ends the clearance. 1: off.", 1e-6, 1, live=True
+    )
+    doubt_speed_percent: float = setting(
+        20.0, "Nav2's speed limit while the flag is up.", 1, 100, live=True
+    )
+    speed_limit_topic: str = setting("speed_limit", "Where Nav2's controller takes that limit.")
+    odom_topic: str = setting("/odom", "Odometry, for where TF does not have odom_frame.")
+    memory_s: float = setting(
+        10.0, "What is out of view is forgotten after this long. 0: no memory.", 0, 600, live=True
+    )
+    blind_cost: int = setting(
+        -1, "Of unseen ground that is too near to be seen. -1: unknown.", -1, 99, live=True
+    )
+    depth_topic: str = setting("", "A depth image that is registered to the camera's.")
+    robot_height_m: float = setting(
+        1.5, "With depth: the robot passes under what is higher.", 0.05, 10, live=True
+    )
+    max_step_m: float = setting(
+        0.06, "With depth: a higher step, up or down, is an obstacle.", 0.01, 2, live=True
+    )
+    max_slope_deg: float = setting(
+        15.0, "With depth: a steeper slope is an obstacle.", 1, 60, live=True
     )
 
     def __post_init__(self) -> None:

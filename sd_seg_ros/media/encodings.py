@@ -76,9 +76,26 @@ def to_rgb(message: Any) -> np.ndarray:
     return _from_raw(message) if hasattr(message, "encoding") else _from_compressed(message)
 
 
+def to_depth(message: Any) -> np.ndarray:
+    """A depth Image as float32 metres. Holes stay 0, or not finite."""
+    if (name := message.encoding.lower()) not in ("16uc1", "mono16", "32fc1"):
+        raise InputError(f"depth must be 16UC1 or 32FC1, got {message.encoding[:40]!r}")
+    kind = np.dtype("f4" if name == "32fc1" else "u2").newbyteorder("<>"[message.is_bigendian > 0])
+    values = _samples(message, Encoding(1, None, kind.itemsize)).copy().view(kind)
+    return values * np.float32(1 if name == "32fc1" else 0.001)
+
+
 def _from_raw(message: Any) -> np.ndarray:
+    samples = _samples(message, encoding := _look_up(message.encoding))
+    if encoding.sample_bytes == 2:
+        samples = samples[:, 0 if message.is_bigendian else 1 :: 2]  # the high bytes
+    pixels = samples.reshape(len(samples), message.width, encoding.channels)
+    return pixels if encoding.to_rgb is None else cv2.cvtColor(pixels, encoding.to_rgb)
+
+
+def _samples(message: Any, encoding: Encoding) -> np.ndarray:
+    """Its bytes, row by row and without padding."""
     height, width, step, name = message.height, message.width, message.step, message.encoding
-    encoding = _look_up(name)
     check_frame_size(height, width)
     if height % encoding.block[0] or width % encoding.block[1]:
         raise InputError(f"a {name} frame cannot have an odd size, got {width}x{height}")
@@ -94,11 +111,7 @@ def _from_raw(message: Any) -> np.ndarray:
             f"a {width}x{height} {name} frame with step {step} has {rows * step} bytes, "
             f"got {len(message.data)}"
         )
-    samples = np.frombuffer(message.data, np.uint8).reshape(rows, step)[:, :row_bytes]
-    if encoding.sample_bytes == 2:
-        samples = samples[:, 0 if message.is_bigendian else 1 :: 2]  # the high bytes
-    pixels = samples.reshape(rows, width, encoding.channels)
-    return pixels if encoding.to_rgb is None else cv2.cvtColor(pixels, encoding.to_rgb)
+    return np.frombuffer(message.data, np.uint8).reshape(rows, step)[:, :row_bytes]
 
 
 def _from_compressed(message: Any) -> np.ndarray:

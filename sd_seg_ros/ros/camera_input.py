@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rclpy.node import Node
@@ -25,11 +25,16 @@ def info_topic(image_topic: str) -> str:
     return image_topic.removesuffix(SUFFIX).rpartition("/")[0] + "/camera_info"
 
 
-class CameraInput:
+def reliability_for(publishers: Sequence[Any]) -> ReliabilityPolicy:
     """A reliable subscriber hears nothing from a best-effort camera, and a best-effort one loses
-    the large frames that a reliable camera would send again. So this one follows the camera.
+    the large frames that a reliable camera would send again. So ours follow the camera.
     """
+    offers = {publisher.qos_profile.reliability for publisher in publishers}
+    reliable = offers == {ReliabilityPolicy.RELIABLE}
+    return ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
 
+
+class CameraInput:
     def __init__(self, node: Node, compressed: bool, on_frame: Callable[[Any], None]) -> None:
         self._node, self._on_frame = node, on_frame
         self._type = CompressedImage if compressed else Image
@@ -44,10 +49,7 @@ class CameraInput:
     def check(self) -> None:
         """Call this a few times a second."""
         publishers = self._node.get_publishers_info_by_topic(self.topic)
-        offers = {publisher.qos_profile.reliability for publisher in publishers}
-        reliable = offers == {ReliabilityPolicy.RELIABLE}
-        wanted = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-        if publishers and wanted != self._reliability:
+        if publishers and (wanted := reliability_for(publishers)) != self._reliability:
             self._node.destroy_subscription(self._subscription)
             self._subscribe(wanted)
         if (types := {publisher.topic_type for publisher in publishers}) != self._types:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import array
+import math
 
 import numpy as np
 from nav_msgs.msg import OccupancyGrid
-from sensor_msgs.msg import CameraInfo, PointCloud2, PointField
+from sensor_msgs.msg import CameraInfo, PointCloud2, PointField, Range
 from std_msgs.msg import Header
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.ground.camera import Lens
-from sd_seg_ros.ground.projection import Grid
+from sd_seg_ros.ground.grid import Grid
+from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.ros.messages import byte_array, scaled_camera_info
 
 
@@ -39,6 +41,17 @@ def grid_message(grid: Grid, header: Header, ground_z: float) -> OccupancyGrid:
     corner.x, corner.y, corner.z = *grid.origin, float(ground_z)
     info.origin.orientation.w = 1.0
     return message
+
+
+def clearance_message(clearance_m: float, options: CostmapOptions, header: Header) -> Range:
+    return Range(
+        header=header,
+        radiation_type=Range.INFRARED,
+        field_of_view=2 * math.atan2(options.robot_width_m / 2, options.range_m),
+        min_range=0.0,
+        max_range=options.range_m,
+        range=clearance_m,
+    )
 
 
 def cloud_message(points: np.ndarray, z: float, header: Header) -> PointCloud2:

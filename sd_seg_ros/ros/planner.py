@@ -1,50 +1,32 @@
-"""An example of a planner's side: it scales a velocity command by what perception can vouch for.
-
-It stops on a fault or on silence, and creeps on doubt: a robot that stopped on doubt would keep
-the same view, and so stay stopped for ever.
-"""
+"""An example of a planner's side: it scales a velocity command by what perception can vouch for."""
 
 from __future__ import annotations
 
-import math
+import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from sensor_msgs.msg import Image
-from std_msgs.msg import Bool
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import Image, Range
+from std_msgs.msg import Bool, String
 
+from sd_seg_ros.ground.braking import Governor, PlannerOptions, speed_scale
+from sd_seg_ros.ros.messages import LATCHED, image_pixels, read_status
 from sd_seg_ros.ros.parameters import Parameters
 from sd_seg_ros.ros.process import RosLog, leave, ros_context, spin
+from sd_seg_ros.ros.twists import Twists
 from sd_seg_ros.safety.region import Region
-from sd_seg_ros.settings import Settings, setting
 
-PERIOD_S = 0.05
+__all__ = ["Planner", "PlannerOptions", "run", "speed_scale"]
 
+log = logging.getLogger(__name__)
 
-@dataclass(frozen=True)
-class PlannerOptions(Settings):
-    creep: float = setting(
-        0.2, "Share of the commanded speed that is left on doubt.", 0, 1, live=True
-    )
-    creep_uncertainty: float = setting(
-        0.01, "Mean uncertainty ahead at which the speed is down to creep.", 1e-6, 1, live=True
-    )
-    timeout_s: float = setting(
-        0.5, "An input silent for this long means stop.", 0.05, 60, live=True
-    )
-
-
-def speed_scale(options: PlannerOptions, fault: bool, unsafe: bool, uncertainty: float) -> float:
-    if fault or not math.isfinite(uncertainty):
-        return 0.0
-    doubt = 1.0 if unsafe else min(1.0, max(0.0, uncertainty / options.creep_uncertainty))
-    return options.creep + (1 - doubt) * (1 - options.creep)
+PERIOD_S, FOLLOW_S = 0.05, 0.5
 
 
 class Planner(Node):
@@ -52,42 +34,60 @@ class Planner(Node):
         super().__init__("planner", automatically_declare_parameters_from_overrides=True)
         RosLog.install(self)
         self._settings = Parameters(self, ("", PlannerOptions()))
-        self._flags = {"fault": True, "unsafe": True}
-        self._uncertainty, self._command = math.nan, Twist()
-        self._heard_at = dict.fromkeys(["fault", "unsafe", "uncertainty", "command"], -math.inf)
-        for name in self._flags:
+        self._governor, self._command, self._state = Governor(), Twist(), ""
+        for name in ("fault", "unsafe"):
             self.create_subscription(Bool, f"seg/{name}", partial(self.on_flag, name), 1)
         self.create_subscription(Image, "seg/uncertainty", self.on_uncertainty, 1)
-        self.create_subscription(Twist, "cmd_vel_in", self._on_command, 1)
-        self._output = self.create_publisher(Twist, "cmd_vel", 1)
-        self.create_timer(PERIOD_S, self._drive, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.create_subscription(Range, "seg/clearance", self._on_clearance, 1)
+        self.create_subscription(DiagnosticArray, "seg/status", self._on_status, 1, raw=True)
+        self._twists = Twists(self, self._options, self._on_command)
+        self._states = self.create_publisher(String, "~/state", LATCHED)
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(PERIOD_S, self._drive, clock=steady)
+        self.create_timer(FOLLOW_S, self._twists.follow, clock=steady)
+
+    @property
+    def _options(self) -> PlannerOptions:
+        return self._settings[PlannerOptions]
 
     def on_flag(self, name: str, message: Bool) -> None:
-        self._flags[name], self._heard_at[name] = message.data, time.monotonic()
+        self._hear(name, message.data)
 
     def on_uncertainty(self, message: Image) -> None:
-        values = np.frombuffer(message.data, np.float32).reshape(message.height, message.width)
-        self._uncertainty = float(Region().of(values).mean())
-        self._heard_at["uncertainty"] = time.monotonic()
+        self._hear("uncertainty", float(Region().of(image_pixels(message)).mean()))
 
     def brake(self) -> None:
-        self._output.publish(Twist())
+        self._twists.send(Twist())
 
-    def _on_command(self, message: Twist) -> None:
-        self._command, self._heard_at["command"] = message, time.monotonic()
+    def _on_clearance(self, message: Range) -> None:
+        self._hear("clearance", message.range)
+
+    def _on_status(self, data: bytes) -> None:
+        """It tells a node with one pass, which has no uncertainty, from one that has lost it."""
+        if self._governor.silent("uncertainty", self._options, time.monotonic() + 4 * PERIOD_S):
+            figures = read_status(deserialize_message(data, DiagnosticArray))[1]
+            self._hear("passes", int(figures.get("passes", 0)))
+
+    def _on_command(self, command: Twist) -> None:
+        self._command = command
+        self._hear("command", command.linear.x)
+
+    def _hear(self, name: str, value: float) -> None:
+        self._governor.hear(name, value, time.monotonic())
 
     def _drive(self) -> None:
-        options = self._settings[PlannerOptions]
-        silent = time.monotonic() - min(self._heard_at.values()) > options.timeout_s
-        fault, unsafe = silent or self._flags["fault"], self._flags["unsafe"]
-        if not (scale := speed_scale(options, fault, unsafe, self._uncertainty)):
-            return self.brake()
-        scaled = Twist()  # turning is scaled too, which keeps the path's curvature
-        for part in ("linear", "angular"):
+        scale, state = self._governor.decide(self._options, time.monotonic())
+        scaled = Twist()
+        for part in ("linear", "angular") if scale else ():
             for axis in "xyz":
                 value = getattr(getattr(self._command, part), axis)
                 setattr(getattr(scaled, part), axis, scale * value)
-        self._output.publish(scaled)
+        self._twists.send(scaled)
+        if state != self._state:
+            if "stopped" in state + self._state:
+                log.info("%s", state)
+            self._state = state
+            self._states.publish(String(data=state))
 
 
 def run(args: Sequence[str]) -> None:

@@ -1,37 +1,53 @@
-"""Where the camera is on the robot, and the robot in the world: from TF, or from parameters."""
+"""Where the camera is on the robot, and the robot in the world."""
 
 from __future__ import annotations
 
 from importlib.util import find_spec
+from typing import Any
 
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
 from std_msgs.msg import Header
 
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.ground.camera import Pose
+from sd_seg_ros.ground.camera import Pose, check_upright
+from sd_seg_ros.ground.odometry import Track
 from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.ros.messages import stamp_seconds
 
-MAX_LAG_S = 0.5  # by which TF's newest pose may differ from a frame's stamp
+MOUNT_LAG_S = 0.1  # by which the newest pose of a camera that moves may miss a frame's stamp
 
 
 class Poses:
-    def __init__(self, node: Node) -> None:
-        self._buffer = None
+    """The robot's comes from TF, or else from an odometry topic."""
+
+    def __init__(self, node: Node, options: CostmapOptions) -> None:
+        self._node, self._track, self.odom_frame = node, Track(), options.odom_frame
+        self._buffer = self._odometry = None
         if find_spec("tf2_ros"):
             import tf2_ros
 
             self._buffer, self._failure = tf2_ros.Buffer(), tf2_ros.TransformException
             self._listener = tf2_ros.TransformListener(self._buffer, node)
+        if options.odom_topic:
+            qos = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
+            self._odometry = node.create_subscription(
+                Odometry, options.odom_topic, self._on_odometry, qos
+            )
+        self._now_s = 0.0
 
     def camera(self, header: Header, options: CostmapOptions) -> tuple[Pose, str]:
         """The optical frame in the robot's, and where that came from."""
         # A camera that names the robot's frame as its own has no optical frame in TF.
-        if header.frame_id != options.base_frame and (
-            pose := self._look_up(options.base_frame, header.frame_id, header)
-        ):
-            return pose, "TF"
+        if header.frame_id != options.base_frame and (pose := self._mount(header, options)):
+            try:
+                check_upright(pose)
+                return pose, "TF"
+            except InputError:
+                if not options.camera_height_m:
+                    raise
         if not options.camera_height_m:
             cause = f"TF does not lead from {options.base_frame} to {header.frame_id!r}"
             raise InputError(
@@ -43,21 +59,56 @@ class Poses:
         pose = Pose.of_camera(height_m, options.camera_pitch_deg, options.camera_forward_m)
         return pose, "parameters"
 
-    def robot(self, header: Header, options: CostmapOptions) -> Pose | None:
-        return self._look_up(options.odom_frame, options.base_frame, header)
+    def robot(self, time_s: float, options: CostmapOptions) -> Pose | None:
+        """In `odom_frame`, at just that moment."""
+        link = options.odom_frame, options.base_frame
+        if newest := self._look_up(*link, 0):
+            self._leave_it_to_tf(options)
+            if not newest[0]:
+                return newest[1]
+            self._note(*newest)  # for a frame that TF has not quite reached
+            if time_s > 0 and (exact := self._look_up(*link, time_s)):
+                return exact[1]
+        return self._track.at(time_s)
 
-    def _look_up(self, outer: str, inner: str, header: Header) -> Pose | None:
-        """At the frame's stamp, or the newest pose if TF has not quite come that far."""
+    def follow_clock(self, now_s: float) -> None:
+        """TF keeps poses from the future when simulated time jumps back, and refuses new ones."""
+        if self._buffer and now_s < self._now_s - 1:
+            self._buffer.clear()
+        self._now_s = now_s
+
+    def _mount(self, header: Header, options: CostmapOptions) -> Pose | None:
+        link, stamp_s = (options.base_frame, header.frame_id), stamp_seconds(header)
+        found = self._look_up(*link, stamp_s) or self._look_up(*link, 0)
+        stale = found and found[0] and stamp_s and abs(found[0] - stamp_s) > MOUNT_LAG_S
+        return found[1] if found and not stale else None
+
+    def _leave_it_to_tf(self, options: CostmapOptions) -> None:
+        if self._odometry is not None:
+            self._node.destroy_subscription(self._odometry)
+            self._odometry, self._track, self.odom_frame = None, Track(), options.odom_frame
+
+    def _on_odometry(self, message: Odometry) -> None:
+        self.odom_frame = message.header.frame_id or self.odom_frame
+        pose = message.pose.pose
+        self._note(stamp_seconds(message.header), _pose(pose.position, pose.orientation))
+
+    def _note(self, time_s: float, pose: Pose) -> None:
+        x, y, z = pose.position.tolist()
+        self._track.add(time_s, x, y, z, pose.yaw)
+
+    def _look_up(self, outer: str, inner: str, time_s: float) -> tuple[float, Pose] | None:
+        """At time 0, the newest. A static pose has the stamp 0."""
         if self._buffer is None:
             return None
-        for when in (Time.from_msg(header.stamp), Time()):
-            try:
-                found = self._buffer.lookup_transform(outer, inner.lstrip("/"), when)
-            except self._failure:
-                continue
-            stamps = stamp_seconds(found.header), stamp_seconds(header)
-            if all(stamps) and abs(stamps[0] - stamps[1]) > MAX_LAG_S:  # a static one has none
-                return None
-            p, q = found.transform.translation, found.transform.rotation
-            return Pose.of((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))
-        return None
+        try:
+            when = Time(nanoseconds=round(1e9 * time_s))
+            found = self._buffer.lookup_transform(outer, inner.lstrip("/"), when)
+        except self._failure:
+            return None
+        link = found.transform
+        return stamp_seconds(found.header), _pose(link.translation, link.rotation)
+
+
+def _pose(p: Any, q: Any) -> Pose:
+    return Pose.of((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))

@@ -95,7 +95,7 @@ def child(*arguments: str) -> Iterator[subprocess.Popen[bytes]]:
 def node_process(
     parameters: Mapping[str, object], command: str = "node"
 ) -> AbstractContextManager[subprocess.Popen[bytes]]:
-    """The perception or costmap node as a `child`, listening to the player's topic."""
+    """One of our nodes as a `child`, listening to the player's topic."""
     arguments = ["--ros-args", "-r", "image:=/camera/image_raw"]
     for name, value in parameters.items():
         # ROS reads each value as YAML, of which JSON is the spelling that keeps text text.

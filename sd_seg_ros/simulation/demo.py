@@ -6,6 +6,7 @@ import os
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,11 @@ import cv2
 from sd_seg_ros.errors import EngineError
 from sd_seg_ros.ros.process import child, node_process, ros_context, spin
 from sd_seg_ros.ros.transport import private_network
+from sd_seg_ros.simulation.closed_loop import Moment, drive
+from sd_seg_ros.simulation.courses import demo_course
+from sd_seg_ros.simulation.drive_film import DriveFilm, describe
+from sd_seg_ros.simulation.live_stack import live_stack
+from sd_seg_ros.simulation.offline_stack import CAMERA_HZ
 from sd_seg_ros.simulation.recorder import Recorder
 
 START_TIMEOUT_S = 120
@@ -23,7 +29,8 @@ def run(
     parameters: Mapping[str, object],
     folder: Path,
     say: Callable[[str], None],
-) -> None:
+) -> bool:
+    """Whether it ran to its end."""
     os.environ.update(private_network())
     cv2.setNumThreads(1)  # leave the cores to the node
     with (
@@ -54,6 +61,24 @@ def run(
             recorder.destroy_node()
         if not stop.requested and (camera.returncode or not filmed):
             raise EngineError("the demo's camera failed, or none of its frames was segmented")
+    return not stop.requested
+
+
+def stop_for_a_car(
+    parameters: Mapping[str, object], video: Path, say: Callable[[str], None]
+) -> None:
+    course = demo_course()
+    with closing(DriveFilm(video, CAMERA_HZ)) as film, live_stack(course, parameters) as stack:
+
+        def watch(moment: Moment) -> None:
+            film.add(moment)
+            if round(moment.time_s * CAMERA_HZ) % CAMERA_HZ == 0:
+                say(describe(moment))
+
+        outcome = drive(course, stack, watch)
+    if outcome.collided:
+        raise EngineError("the robot hit the car")
+    say(f"It stopped {outcome.least_distance_m:.2f} m before the car.")
 
 
 def _ended(process: subprocess.Popen[bytes]) -> bool:

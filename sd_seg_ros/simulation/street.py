@@ -11,15 +11,16 @@ import numpy as np
 
 SPEED = 7.0  # m/s
 EYE_HEIGHT = 1.4  # m
-FOV_DEG, PITCH_DEG = 58.1, -1.4  # of the camera that `_Canvas` amounts to, at 4:3
+FOV_DEG, PITCH_DEG = 58.1, -1.4  # of the camera that `Canvas` amounts to, at 4:3
 NEAREST = 2.0  # m: what is nearer lies outside the picture
 LOT = 9.0  # m of street for each house
 KERBS, WALLS = (-2.6, 5.0), (-5.4, 7.8)  # m to the right of the camera
+PARKED = 4.0
 FACADES = ((150, 118, 98), (182, 170, 148), (128, 96, 84), (196, 192, 182), (140, 132, 124))
 PAINTS = ((28, 32, 44), (128, 26, 30), (176, 180, 188), (36, 56, 112), (60, 64, 68))
 
 
-class _Canvas:
+class Canvas:
     """Draws in metres: x to the right, y up from the road, z ahead."""
 
     def __init__(self, height: int, width: int) -> None:
@@ -46,7 +47,17 @@ class _Canvas:
 
 def draw_street(time_s: float, size: tuple[int, int] = (360, 480)) -> np.ndarray:
     """The view at a moment of the endless drive, as uint8 RGB of (height, width)."""
-    canvas, travelled = _Canvas(*size), SPEED * time_s
+    canvas = Canvas(*size)
+    draw_scenery(canvas, SPEED * time_s)
+    return with_grain(cv2.GaussianBlur(canvas.pixels, (3, 3), 0.6), time_s)
+
+
+def with_grain(rgb: np.ndarray, time_s: float) -> np.ndarray:
+    grain = _grain(rgb.shape[:2])[int(time_s * 997) % 64 :][: len(rgb)]
+    return cv2.add(rgb, grain, dtype=cv2.CV_8U)
+
+
+def draw_scenery(canvas: Canvas, travelled: float) -> None:
     canvas.face((132, 128, 126), (-60, 60), 0, (1, 400))
     canvas.face((84, 86, 94), KERBS, 0, (1, 400))
     for kerb in KERBS:
@@ -58,11 +69,9 @@ def draw_street(time_s: float, size: tuple[int, int] = (360, 480)) -> np.ndarray
         for lot in lots:
             for side in (0, 1):
                 draw(canvas, np.random.default_rng([lot, side]), side, lot * LOT - travelled)
-    grain = _grain(size)[int(time_s * 997) % 64 :][: size[0]]
-    return cv2.add(cv2.GaussianBlur(canvas.pixels, (3, 3), 0.6), grain, dtype=cv2.CV_8U)
 
 
-def _draw_lot(canvas: _Canvas, random: np.random.Generator, side: int, z: float) -> None:
+def _draw_lot(canvas: Canvas, random: np.random.Generator, side: int, z: float) -> None:
     """A house, with the pavement and the road marking before it."""
     wall, floors = WALLS[side], random.integers(2, 5)
     facade = np.array(FACADES[random.integers(len(FACADES))]) * (0.8, 1.0)[side]
@@ -78,7 +87,7 @@ def _draw_lot(canvas: _Canvas, random: np.random.Generator, side: int, z: float)
     canvas.face((214, 214, 210), (1.14, 1.26), 0, (z + 4.5 * side, z + 4.5 * side + 2))
 
 
-def _draw_things(canvas: _Canvas, random: np.random.Generator, side: int, z: float) -> None:
+def _draw_things(canvas: Canvas, random: np.random.Generator, side: int, z: float) -> None:
     """A tree or a lamp on the pavement, and perhaps a parked car."""
     x, z = KERBS[side] + (-0.7, 0.7)[side], z + 5
     tree, parked = random.random(2) < (0.4, 0.55 * side)
@@ -92,20 +101,25 @@ def _draw_things(canvas: _Canvas, random: np.random.Generator, side: int, z: flo
         for dx, dy, light in leaves[: int(6 / radius**2)].tolist():
             canvas.disc([70 * light, 86 * light, 52 * light], x + dx, 4.8 + dy, z, radius)
     if parked:
-        canvas.face((24, 24, 28), (3.1, 4.9), 0, (z - 0.2, z + 4))
-        for wheel in (3.2, 4.55):
-            canvas.face((12, 12, 14), (wheel, wheel + 0.25), (0, 0.5), (z + 0.2, z + 0.8))
-        canvas.face(paint * 1.2, (3.35, 4.65), (0.9, 1.45), (z + 0.4, z + 2.6))
-        canvas.face(paint * 0.8, (3.15, 4.85), (0.25, 0.95), (z, z + 4))
-        canvas.face(paint, (3.15, 4.85), (0.45, 0.95), z)
-        canvas.face((46, 58, 70), (3.45, 4.55), (1.0, 1.38), z + 0.4)
-        canvas.face((206, 190, 70), (3.75, 4.25), (0.5, 0.62), z)
-        for lamp in (3.18, 4.56):
-            canvas.face((170, 28, 28), (lamp, lamp + 0.26), (0.7, 0.88), z)
+        draw_car(canvas, paint, z)
+
+
+def draw_car(canvas: Canvas, paint: np.ndarray, z: float) -> None:
+    """From behind, with its middle at `PARKED`."""
+    canvas.face((24, 24, 28), (3.1, 4.9), 0, (z - 0.2, z + 4))
+    for wheel in (3.2, 4.55):
+        canvas.face((12, 12, 14), (wheel, wheel + 0.25), (0, 0.5), (z + 0.2, z + 0.8))
+    canvas.face(paint * 1.2, (3.35, 4.65), (0.9, 1.45), (z + 0.4, z + 2.6))
+    canvas.face(paint * 0.8, (3.15, 4.85), (0.25, 0.95), (z, z + 4))
+    canvas.face(paint, (3.15, 4.85), (0.45, 0.95), z)
+    canvas.face((46, 58, 70), (3.45, 4.55), (1.0, 1.38), z + 0.4)
+    canvas.face((206, 190, 70), (3.75, 4.25), (0.5, 0.62), z)
+    for lamp in (3.18, 4.56):
+        canvas.face((170, 28, 28), (lamp, lamp + 0.26), (0.7, 0.88), z)
 
 
 @functools.lru_cache(4)
-def _grain(size: tuple[int, int]) -> np.ndarray:
+def _grain(size: tuple[int, ...]) -> np.ndarray:
     """Sensor noise, with spare rows so that each frame can take another part."""
     noise = np.random.default_rng(0).normal(0, 2, (size[0] + 64, size[1], 1))
     return noise.round().astype(np.int8).repeat(3, 2)

@@ -48,5 +48,16 @@ def test_a_wheel_runs_and_finds_its_models(source, tmp_path, street):
     assert call(sys.executable, "-c", WHERE, **there).count(str(target)) == 2
     call(target / "bin/sd-seg", "run", "frame.png", "-o", "out", **there)
     assert (tmp_path / "out/labels/frame.png").exists()
-    for file in ("launch/perception.launch.py", "config/fastdds.xml", "config/perception.rviz"):
+    for file in ("launch/perception.launch.py", "config/nav2/jazzy.yaml", "config/perception.rviz"):
         assert (target / "share/sd_seg_ros" / file).exists()
+
+
+def test_colcon_builds_it_where_ros_finds_its_nodes_and_they_their_files(source, tmp_path):
+    call(sys.executable, "-m", "colcon", "build", cwd=tmp_path)
+    shutil.rmtree(source)
+    prefix = tmp_path / "install/sd_seg_ros"
+    for node in ("perception_node", "costmap_node", "planner_node", "sd-seg"):
+        assert os.access(prefix / "lib/sd_seg_ros" / node, os.X_OK)
+    assert (prefix / "share/ament_index/resource_index/packages/sd_seg_ros").exists()
+    script = '. install/setup.sh && "$0" -c "$1"'
+    assert call("sh", "-c", script, sys.executable, WHERE, cwd=tmp_path).count(str(prefix)) == 2

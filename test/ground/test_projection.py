@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from sd_seg_ros import InputError
 from sd_seg_ros.ground.camera import IDENTITY, Lens, Pose
 from sd_seg_ros.ground.costs import cost_table
+from sd_seg_ros.ground.mapper import Mapper
 from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.ground.projection import Projection
-from support.scenes import BOX, NAMES, ROAD, distance_to_box, trace
+from sd_seg_ros.ground.sight import Maps
+from support.scenes import BOX, NAMES, ROAD, SKY, distance_to_box, trace
 
 IDEAL = Lens.ideal((360, 480), 80)
 LENSES = [
@@ -28,6 +30,11 @@ def turned(yaw, roll=0.0):
     return cv2.Rodrigues(np.array([0, 0, yaw]))[0] @ cv2.Rodrigues(np.array([roll, 0, 0]))[0]
 
 
+def seen(labels, uncertainty=CALM, lens=IDEAL, camera=CAMERA, robot=None, unknown=None, **options):
+    mapper = Mapper(lens, camera, CostmapOptions(**options))
+    return mapper.step(Maps(labels, uncertainty, unknown), TABLE, robot=robot)
+
+
 def reader(grid, robot=IDENTITY):
     def cost(x, y):
         spot = (robot.rotation @ (x, y, 0) + robot.position)[:2] - grid.origin
@@ -37,7 +44,27 @@ def reader(grid, robot=IDENTITY):
     return cost
 
 
-@pytest.mark.parametrize("lens", LENSES)
+TERMS = (
+    0.33,
+    -0.04,
+    -7e-5,
+    -2e-5,
+    -0.0015,
+    0.66,
+    -0.01,
+    -0.009,
+    2e-3,
+    -1e-3,
+    3e-3,
+    1e-3,
+    0.02,
+    -0.03,
+)
+
+
+@pytest.mark.parametrize(
+    "lens", [*LENSES, replace(IDEAL, model="rational_polynomial", distortion=TERMS)]
+)
 def test_a_lens_bends_rays_as_opencv_does(lens):
     rays = np.random.default_rng(0).uniform((-0.7, -0.5, 1), (0.7, 0.5, 2), (50, 3))
     project = cv2.fisheye.projectPoints if lens.model == "equidistant" else cv2.projectPoints
@@ -69,11 +96,10 @@ def test_a_scene_of_known_size_from_any_pose(lens, height_m, pitch_deg, mounting
     camera = Pose.of_camera(height_m, pitch_deg, 0.3)
     camera = replace(camera, rotation=turned(*mounting) @ camera.rotation)
     robot = Pose(turned(place[2]), np.array([*place[:2], 0]))
-    projection = Projection(lens, camera, CostmapOptions())
-    grid = projection.grid(trace(lens, camera), CALM, TABLE, robot)
-    cost = reader(grid, robot)
+    found = seen(trace(lens, camera), CALM, lens, camera, robot)
+    cost = reader(grid := found.grid, robot)
     assert [cost(3.7, 1), cost(8, 0), cost(4, -0.85), cost(4, -1.15)] == [0, 0, 0, 40]
-    unseen = [cost(4.5, 1), cost(8, 2), cost(0.5, 0), cost(-3, 0), cost(2, 6)]
+    unseen = [cost(4.5, 1), cost(8, 2), cost(0.55, 0), cost(-3, 0), cost(2, 6)]
     assert unseen == [-1] * 5
 
     rows, columns = np.nonzero(grid.costs == 100)
@@ -82,31 +108,31 @@ def test_a_scene_of_known_size_from_any_pose(lens, height_m, pitch_deg, mounting
     front = np.column_stack([np.full(9, 4), np.linspace(0.6, 1.4, 9)])
     assert np.linalg.norm(lethal[:, None] - front, axis=2).min(0).max() < 0.13
     # A ray that grazes an upright edge flickers between box and ground, within the box's shadow.
-    assert np.mean(distance_to_box(grid.contacts) < 0.1) > 0.8
+    assert np.mean(distance_to_box(found.obstacles) < 0.1) > 0.8
     assert np.mean(distance_to_box(lethal) < 0.17) > 0.6
 
 
 def test_a_camera_that_looks_backwards():
     camera = replace(CAMERA, rotation=turned(math.pi) @ CAMERA.rotation)
-    grid = Projection(IDEAL, camera, CostmapOptions()).grid(trace(IDEAL, camera), CALM, TABLE)
-    assert [reader(grid)(x, y) for x, y in ((-4, 1), (-4, -2), (4, 0))] == [0, 40, -1]
+    found = seen(trace(IDEAL, camera), camera=camera)
+    assert [reader(found.grid)(x, y) for x, y in ((-4, 1), (-4, -2), (4, 0))] == [0, 40, -1]
+    assert found.clearance_m == 0
 
 
 def test_uncertainty_raises_the_cost_of_free_ground_but_never_to_lethal():
-    projection, labels = Projection(IDEAL, CAMERA, CostmapOptions()), trace(IDEAL, CAMERA)
+    labels = trace(IDEAL, CAMERA)
     expected = {0.025: [40, 60], 1.0: [80, 80], np.nan: [80, 80], None: [80, 80]}
     for level, costs in expected.items():
-        grid = projection.grid(labels, level and CALM + np.float32(level), TABLE)
+        grid = seen(labels, level and CALM + np.float32(level)).grid
         assert [reader(grid)(4, 0), reader(grid)(4, -2)] == costs and grid.costs.max() == 100
 
 
-def test_what_fills_the_view_is_an_obstacle_at_its_near_edge_unless_it_is_the_robot():
+def test_what_fills_the_view_may_touch_the_camera_unless_it_is_the_robot():
     labels, level = np.full((360, 480), BOX, np.uint8), Pose.of_camera(1, 0)
-    grid = Projection(IDEAL, level, CostmapOptions()).grid(labels, CALM, TABLE)
-    assert np.median(grid.contacts[:, 0]) == pytest.approx(IDEAL.matrix[0] / 180, abs=0.05)
-    labels[:330] = ROAD  # the rest is a bonnet
-    grid = Projection(IDEAL, level, CostmapOptions(min_range_m=2.6)).grid(labels, CALM, TABLE)
-    assert grid.costs.max() == 0
+    assert 0 < seen(labels, camera=level).obstacles[:, 0].max() < 0.1
+    labels[:180], labels[180:330] = SKY, ROAD  # the rest is a bonnet
+    found = seen(labels, camera=level, min_range_m=2.6)
+    assert found.grid.costs.max() == 0 and found.clearance_m == 10
 
 
 def test_costs_go_by_name_and_a_class_without_one_is_an_obstacle():
@@ -118,6 +144,28 @@ def test_costs_go_by_name_and_a_class_without_one_is_an_obstacle():
     ]
 
 
+def test_a_preset_changes_what_is_preferred_and_the_users_costs_win():
+    names = ["road", "sidewalk", "Rough_Trail", "car"]
+    assert cost_table(names, "road")[:4].tolist() == [0, 40, 100, 100]
+    assert cost_table(names, "pavement")[:4].tolist() == [70, 0, 100, 100]
+    assert cost_table(names, "road=5, off_road")[:4].tolist() == [5, 40, 20, 100]
+
+
+@pytest.mark.parametrize("pitch_deg", range(-20, 91, 10))
+def test_a_cameras_body_frame_is_never_taken_for_its_optical_frame(pitch_deg):
+    body = Pose(cv2.Rodrigues(np.radians([0.0, pitch_deg, 0]))[0], np.array([0, 0, 0.5]))
+    with pytest.raises(InputError, match="optical frame"):
+        Projection(IDEAL, body, CostmapOptions())
+    Projection(IDEAL, Pose.of_camera(0.5, pitch_deg), CostmapOptions())
+
+
+def test_a_picture_full_of_ground_cannot_be_a_level_cameras():
+    labels = np.full(IDEAL.size, ROAD, np.uint8)
+    with pytest.raises(InputError, match="above the horizon"):
+        seen(labels, camera=Pose.of_camera(0.5, 0))
+    assert seen(labels, camera=Pose.of_camera(0.5, 60)).grid.costs.max() == 0
+
+
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
@@ -127,7 +175,7 @@ def test_costs_go_by_name_and_a_class_without_one_is_an_obstacle():
         (lambda: Lens((4, 4), (0,) * 9), "calibrate the camera"),
         (lambda: replace(IDEAL, model="omni", distortion=(0.1,)), "cannot undo"),
         (lambda: Projection(IDEAL, Pose.of_camera(0, 10), CostmapOptions()), "not over the ground"),
-        (lambda: Projection(IDEAL, Pose.of_camera(1, -45), CostmapOptions()), "sees no ground"),
+        (lambda: Projection(IDEAL, Pose.of_camera(1, -40), CostmapOptions()), "sees no ground"),
     ],
 )
 def test_what_cannot_be_projected_is_refused(make, cause):
@@ -137,8 +185,8 @@ def test_what_cannot_be_projected_is_refused(make, cause):
 
 @pytest.mark.parametrize("value", [0.51, np.nan])
 def test_an_unknown_thing_is_an_obstacle_even_if_it_is_labelled_road(value):
-    labels, projection = trace(IDEAL, CAMERA), Projection(IDEAL, CAMERA, CostmapOptions())
+    labels = trace(IDEAL, CAMERA)
     missed, unknown = np.where(labels == BOX, ROAD, labels), np.where(labels == BOX, value, 0.49)
-    grid = projection.grid(missed.astype("u1"), CALM, TABLE, unknown=unknown.astype("f4"))
-    assert (grid.costs == projection.grid(labels, CALM, TABLE).costs).all()
+    grid = seen(missed.astype("u1"), unknown=unknown.astype("f4")).grid
+    assert (grid.costs == seen(labels).grid.costs).all()
     assert grid.costs.max() == 100

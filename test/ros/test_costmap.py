@@ -10,17 +10,23 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import TransformStamped
-from nav_msgs.msg import OccupancyGrid
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from nav_msgs.msg import OccupancyGrid, Odometry
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, Range
 from std_msgs.msg import Bool, Header, String
 
 from sd_seg_ros.ground.camera import Lens, Pose
+from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.ros.classes import announce_classes
-from sd_seg_ros.ros.messages import LATCHED, image_message
+from sd_seg_ros.ros.ground_outputs import GroundOutputs
+from sd_seg_ros.ros.messages import LATCHED, image_message, stamp_seconds, status_message
+from sd_seg_ros.safety.monitor import Verdict
+from sd_seg_ros.safety.reasons import Reason
 from support.commands import ROOT, SD_SEG
 from support.rig import Rig, wait_for
-from support.scenes import BOX, NAMES, ROAD, cost_at, distance_to_box, trace
+from support.scenes import BOX, NAMES, ROAD, block, cost_at, distance_to_box, render, trace
 
 LENS = Lens((240, 320), (200, 0, 159.5, 0, 200, 119.5, 0, 0, 1), "plumb_bob", (-0.1, 0.01, 0, 0, 0))
 # The camera's frames are twice the size of the labels.
@@ -30,7 +36,7 @@ INFO = CameraInfo(
 INFO.k = [400.0, 0.0, 319.5, 0.0, 400.0, 239.5, 0.0, 0.0, 1.0]
 
 
-def feed(rig, camera, **maps):
+def feed(rig, camera, stamp=None, others=None, **maps):
     """Sends the returned messages, by topic, over and over."""
     inputs = {
         rig.camera_topic.replace("image_raw", "camera_info"): INFO,
@@ -39,6 +45,7 @@ def feed(rig, camera, **maps):
         "uncertainty": image_message(np.zeros(LENS.size, np.float32), Header()),
         "labels": image_message(trace(LENS, camera), Header()),
         **{topic: image_message(values, Header()) for topic, values in maps.items()},
+        **(others or {}),
     }
     publishers = {
         topic: rig.node.create_publisher(type(message), os.path.join(rig.namespace, topic), 1)
@@ -46,10 +53,13 @@ def feed(rig, camera, **maps):
     }
 
     def send():
-        header = Header(stamp=rig.node.get_clock().now().to_msg(), frame_id="optical")
+        now = rig.node.get_clock().now().to_msg()
+        header = Header(stamp=stamp or now, frame_id="optical")
         for topic, message in inputs.copy().items():
-            if isinstance(message, Image):
+            if isinstance(message, (Image, DiagnosticArray)):
                 message.header = header
+            elif isinstance(message, Odometry):
+                message.header = Header(stamp=now, frame_id="odom")
             publishers[topic].publish(message)
 
     classes = rig.node.create_publisher(String, f"{rig.namespace}/classes", LATCHED)
@@ -57,6 +67,7 @@ def feed(rig, camera, **maps):
     rig.node.create_timer(0.05, send)
     rig.listen("costmap", OccupancyGrid)
     rig.listen("obstacles", PointCloud2)
+    rig.listen("clearance", Range)
     return inputs
 
 
@@ -64,9 +75,17 @@ def road_costs(rig, cost):
     return rig.next("costmap", lambda grid: cost_at(grid, 3, 0) == cost)
 
 
-def test_the_grid_follows_the_scene_the_flags_and_silence():
+def clearance_becomes(rig, least_m, most_m):
+    return rig.next("clearance", lambda message: least_m <= message.range <= most_m)
+
+
+def costmap_rig(**parameters):
     pose = {"camera_height_m": 1.2, "camera_pitch_deg": 15}
-    with Rig(pose, command=(*SD_SEG, "costmap"), name="costmap") as rig:
+    return Rig(pose | parameters, command=(*SD_SEG, "costmap"), name="costmap")
+
+
+def test_the_grid_follows_the_scene_the_flags_and_silence():
+    with costmap_rig() as rig:
         inputs = feed(rig, Pose.of_camera(1.2, 15))
         grid = road_costs(rig, 0)
         assert grid.header.frame_id == "base_link"
@@ -80,6 +99,8 @@ def test_the_grid_follows_the_scene_the_flags_and_silence():
         for flag, cost in (("unsafe", 80), ("fault", -1)):
             inputs[flag].data = True
             assert max(road_costs(rig, cost).data) == (100 if flag == "unsafe" else -1)
+            clearance = clearance_becomes(rig, *[10 if flag == "unsafe" else 0] * 2)
+            assert (clearance.header.frame_id, clearance.max_range) == ("base_link", 10)
             inputs[flag].data = False
             road_costs(rig, 0)
         for topic, cost in (("uncertainty", 80), ("labels", -1), ("unsafe", -1)):
@@ -102,10 +123,9 @@ def test_the_grid_follows_the_scene_the_flags_and_silence():
 
 
 def test_a_thing_in_unknown_is_an_obstacle_and_labels_are_not_trusted_without_it():
-    pose = {"camera_height_m": 1.2, "camera_pitch_deg": 15}
     labels = trace(LENS, camera := Pose.of_camera(1.2, 15))
     missed = np.where(labels == BOX, ROAD, labels).astype(np.uint8)
-    with Rig(pose, command=(*SD_SEG, "costmap"), name="costmap") as rig:
+    with costmap_rig() as rig:
         inputs = feed(rig, camera, labels=missed, unknown=np.float32(labels == BOX))
         grid = road_costs(rig, 0)
         assert 100 in (cost_at(grid, 3.95, 1), cost_at(grid, 4.05, 1))
@@ -142,6 +162,70 @@ def test_with_tf_the_grid_is_in_the_odometry_frame(monkeypatch):
         assert grid.info.origin.orientation.w == 1
         odometry.cancel()  # a pose that has gone stale must not place the grid
         rig.next("costmap", lambda g: g.header.frame_id == "base_link" and cost_at(g, 3, 0) == 0)
+
+
+def test_a_frame_is_in_doubt_by_its_own_verdict_whatever_the_flag_says():
+    def status(*reasons):
+        verdict = Verdict(frozenset(reasons), any(each.is_fault for each in reasons))
+        return status_message(Header(), "perception", verdict, {})
+
+    with costmap_rig() as rig:
+        inputs = feed(rig, Pose.of_camera(1.2, 15), others={"status": status()})
+        road_costs(rig, 0)
+        for reason, cost in ((Reason.UNFAMILIAR, 80), (Reason.BLIND, -1)):
+            inputs["status"] = status(reason)
+            road_costs(rig, cost)
+        clearance_becomes(rig, 0, 0)
+
+
+@pytest.mark.parametrize("stamp", [None, Time()])
+def test_odometry_gives_it_a_memory_even_if_the_camera_has_no_stamps(stamp):
+    camera, low = Pose.of_camera(1.2, 15), [block(2, size=(0.2, 0.3, 0.15))]
+    with costmap_rig(odom_topic="wheels") as rig:
+        others = {"wheels": Odometry()}
+        inputs = feed(rig, camera, stamp, others, labels=render(LENS, camera, low)[0])
+        rig.next("costmap", lambda grid: grid.header.frame_id == "odom" and max(grid.data) == 100)
+        time.sleep(1)
+        clearance_becomes(rig, 1.8, 2)
+        moved, (labels, _) = Odometry(), render(LENS, camera, low, robot_m=1.4)
+        moved.pose.pose.position.x = 1.4
+        assert BOX not in labels
+        inputs |= {"wheels": moved, "labels": image_message(labels, Header())}
+        time.sleep(1)
+        clearance_becomes(rig, 0.4, 0.6)
+        assert cost_at(rig.next("costmap"), 1.7, 0) == 0
+        assert stamp_seconds(rig.next("obstacles").header) == pytest.approx(time.time(), abs=5)
+        assert ("stamps are far from" in rig.process.log) == (stamp is not None)
+
+
+def test_depth_finds_a_drop_and_its_loss_is_said():
+    labels, depth = render(LENS, camera := Pose.of_camera(1.2, 15), bend=(3, 0.5, 0))
+    depth = np.where(depth < 60, depth, 0)
+    millimetres = image_message(np.zeros(LENS.size, np.uint8), Header())
+    millimetres.encoding, millimetres.step, millimetres.is_bigendian = "16UC1", 2 * LENS.size[1], 1
+    millimetres.data = (1000 * depth).astype(">u2").tobytes()
+    with costmap_rig(depth_topic="depth") as rig:
+        inputs = feed(rig, camera, labels=labels, depth=depth)
+        for message in (millimetres, None):
+            clearance_becomes(rig, 2.7, 3)
+            del inputs["depth"]
+            clearance_becomes(rig, 10, 10)
+            inputs |= {"depth": message} if message else {}
+        wait_for(lambda: "taking the ground for flat: no image on" in rig.process.log)
+
+
+def test_doubt_limits_nav2s_speed_where_nav2_msgs_is_installed(monkeypatch):
+    messages = SimpleNamespace(SpeedLimit=dict)
+    package = SimpleNamespace(__spec__=ModuleSpec("nav2_msgs", None), msg=messages)
+    monkeypatch.setitem(sys.modules, "nav2_msgs", package)
+    monkeypatch.setitem(sys.modules, "nav2_msgs.msg", messages)
+    sent, node, options = [], Mock(), CostmapOptions()
+    node.get_clock().now().to_msg.return_value = Time()
+    node.create_publisher = lambda kind, *_: SimpleNamespace(msg_type=kind, publish=sent.append)
+    outputs = GroundOutputs(node, options)
+    for in_doubt in (False, True, False, False):
+        outputs.limit_speed(in_doubt, options)
+    assert [(each["percentage"], each["speed_limit"]) for each in sent] == [(True, 20), (True, 0)]
 
 
 def test_label_info_is_latched_where_vision_msgs_is_installed(monkeypatch):

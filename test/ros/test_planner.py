@@ -2,14 +2,15 @@ import time
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import Twist
+from geometry_msgs.msg import Twist, TwistStamped
 from hypothesis import given
 from hypothesis import strategies as st
-from sensor_msgs.msg import Image
-from std_msgs.msg import Bool, Header
+from sensor_msgs.msg import Image, Range
+from std_msgs.msg import Bool, Header, String
 
-from sd_seg_ros.ros.messages import image_message
+from sd_seg_ros.ros.messages import image_message, status_message
 from sd_seg_ros.ros.planner import PlannerOptions, speed_scale
+from sd_seg_ros.safety.monitor import Verdict
 from support.commands import SD_SEG
 from support.rig import Rig, wait_for
 
@@ -59,3 +60,29 @@ def test_a_planner_process_drives_creeps_and_stops():
         start = time.monotonic()
         assert rig.process.interrupt() == 0
         wait_for(lambda: rig.since("cmd_vel", start)[-1:] == [Twist()], "zeros as the last word")
+
+
+@pytest.mark.parametrize("sent", [Twist, TwistStamped])
+def test_it_takes_stamped_twists_and_one_pass_brakes_by_clearance_and_says_why(sent):
+    command = TwistStamped()
+    command.twist.linear.x = 1.0
+    inputs = {
+        "cmd_vel_in": command,
+        "seg/status": status_message(Header(), "", Verdict(frozenset(), False), {"passes": 1}),
+        "seg/clearance": Range(range=10.0),
+        "seg/unsafe": Bool(data=False),
+        "seg/fault": Bool(data=False),
+    }
+    with Rig(namespace="/cart", command=(*SD_SEG, "planner")) as rig:
+        publishers = {
+            t: rig.node.create_publisher(type(m), f"/cart/{t}", 1) for t, m in inputs.items()
+        }
+        rig.node.create_timer(0.05, lambda: [publishers[t].publish(m) for t, m in inputs.items()])
+        rig.listen("cmd_vel", sent)
+        rig.listen("planner/state", String)
+        for clearance_m, speed in ((10.0, 1), (1.075, 0.5), (0.5, 0)):
+            inputs["seg/clearance"].range = clearance_m
+            rig.next("cmd_vel", lambda m, v=speed: abs(getattr(m, "twist", m).linear.x - v) < 1e-4)
+        why = "stopped: the clearance ahead is too short"
+        rig.next("planner/state", lambda message: message.data == why, start=0)
+        wait_for(lambda: why in rig.process.log)

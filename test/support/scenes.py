@@ -1,4 +1,6 @@
-"""Scenes of known size, ray-traced into labels with OpenCV's model of a lens."""
+"""Scenes of known size, ray-traced into labels and depth with OpenCV's model of a lens."""
+
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -9,25 +11,71 @@ BOX_CORNERS = np.array([[4.0, 0.5, 0], [5.0, 1.5, 3.0]])  # taller than any came
 GRASS_RIGHT_OF = -1.0
 
 
-def trace(lens, camera):
-    """A road with grass to its right and a box on its left, in the robot's frame."""
+def block(x, y=0.0, size=(0.4, 0.4, 0.4), label=BOX, lift=0.0):
+    """With its near side at x, and its middle at y."""
+    low = np.array([x, y - size[1] / 2, lift])
+    return np.array([low, low + size]), label
+
+
+def wall(x, label=BOX):
+    return block(x, size=(0.2, 40, 5), label=label)
+
+
+@lru_cache(8)
+def _optical_rays(lens):
     pixels = np.mgrid[: lens.size[0], : lens.size[1]][::-1].reshape(2, -1).T.astype(float)[:, None]
     undistort = cv2.fisheye.undistortPoints if lens.model == "equidistant" else cv2.undistortPoints
     flat = undistort(
         pixels, np.reshape(lens.matrix, (3, 3)), np.array(lens.distortion or [0.0] * 4)
     )
-    rays = np.column_stack([flat[:, 0], np.ones(len(flat))]) @ camera.rotation.T + 1e-12
-    ground = camera.position - rays * camera.position[2] / rays[:, 2:]
-    labels = np.where(rays[:, 2] >= 0, SKY, np.where(ground[:, 1] < GRASS_RIGHT_OF, GRASS, ROAD))
-    near, far = np.sort((BOX_CORNERS[:, None] - camera.position) / rays, axis=0)
-    labels[(near.max(1) < far.min(1)) & (near.max(1) > 0)] = BOX
-    return labels.reshape(lens.size).astype(np.uint8)
+    return np.vstack([flat[:, 0].T, np.ones(len(flat))])
+
+
+def render(lens, camera, blocks=(), robot_m=0.0, bend=(99.0, 0.0, 0.0)):
+    """Labels and depth, from `robot_m` along the way.
+
+    At x = bend[0] the ground steps down by bend[1], and then slopes up by bend[2] a metre.
+    """
+    rays = camera.rotation @ _optical_rays(lens) + 1e-12
+    eye = camera.position + np.array([robot_m, 0, 0])
+    depth = np.where(rays[2] < 0, -eye[2] / rays[2], np.inf)
+    beyond = (eye[2] + bend[1] + bend[2] * (bend[0] - eye[0])) / (bend[2] * rays[0] - rays[2])
+    past = eye[0] + depth * rays[0] > bend[0]
+    depth = np.where(past, np.where(beyond > 0, beyond, np.inf), depth)
+    labels = np.where(eye[1] + depth * rays[1] < GRASS_RIGHT_OF, GRASS, ROAD)
+    labels[np.isinf(depth)] = SKY
+    for corners, label in blocks:
+        first, second = (corners - eye)[:, :, None] / rays
+        near, far = np.minimum(first, second).max(0), np.maximum(first, second).min(0)
+        hit = (near < far) & (near > 0) & (near < depth)
+        labels[hit], depth[hit] = label, near[hit]
+    return labels.reshape(lens.size).astype(np.uint8), depth.reshape(lens.size).astype(np.float32)
+
+
+def trace(lens, camera):
+    """A road with grass to its right and a box on its left, in the robot's frame."""
+    return render(lens, camera, [(BOX_CORNERS, BOX)])[0]
+
+
+def as_a_sensor_gives_it(depth, seed=0):
+    """With a stereo camera's noise, single holes, larger ones, and nothing past 12 m."""
+    random = np.random.default_rng(seed)
+    depth = np.where(depth < 12, depth, 0)
+    noisy = depth + (0.003 + 0.003 * depth**2) * random.standard_normal(depth.shape)
+    patches = cv2.resize(random.random((30, 40)), depth.shape[::-1], interpolation=0) < 0.06
+    holes = (depth == 0) | patches | (random.random(depth.shape) < 0.1)
+    return np.where(holes, 0, noisy).astype(np.float32)
 
 
 def distance_to_box(points):
     """Of (N, 2) from its footprint."""
     low, high = BOX_CORNERS[:, :2]
     return np.linalg.norm(np.maximum(0, np.maximum(low - points, points - high)), axis=1)
+
+
+def cell_at(grid, x, y):
+    column, row = ((np.array([x, y]) - grid.origin) / grid.resolution_m).astype(int)
+    return grid.costs[row, column]
 
 
 def cost_at(grid, x, y):

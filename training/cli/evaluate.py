@@ -82,6 +82,7 @@ def evaluate(
     from sd_seg_training.data.cutouts import Cutouts
     from sd_seg_training.evaluation import evaluate as measures
     from sd_seg_training.evaluation import odd_objects as odd
+    from sd_seg_training.evaluation.clearance import clearances
     from sd_seg_training.evaluation.hazards import hazards_ahead
     from sd_seg_training.evaluation.robustness import robustness as robustness_report
 
@@ -113,6 +114,7 @@ def evaluate(
         report["odd_objects"] = odd.odd_objects(segmenter, odd_set)
     if unseen:
         report["hazards"] = hazards_ahead(segmenter, frames, unseen, trials)
+        report["clearance"] = clearances(segmenter, frames, unseen, 2 * trials)
     if cameras:
         report["miou_by_camera"] = measures.miou_by_camera(segmenter, frames)
     if robustness or foreign:

@@ -25,17 +25,18 @@ CAMERA_HEIGHT_M, FOV_DEG = 1.0, 60  # of a level camera
 OFF_CENTRE_M = 0.4
 
 Hazard = tuple[Callable[[Random], np.ndarray], float]  # its picture, and its longest side in metres
+Scene = tuple[np.ndarray, np.ndarray]  # a frame, and the pixels that the hazard covers
 
 
 def hazards_ahead(
     segmenter: Segmenter, split: Split, cutouts: Cutouts, trials: int
 ) -> dict[str, dict[str, float]]:
     """A row for each hazard and distance. It is `not_free` if under half of it is free ground."""
-    perception, ground = Perception(segmenter), ground_classes(split.classes)
+    perception = Perception(segmenter)
 
     def row(name: str, hazard: Hazard, distance_m: float) -> dict[str, float]:
         blocked, flagged = [], []
-        scenes = itertools.islice(_scenes(split, ground, hazard, distance_m), trials)
+        scenes = itertools.islice(_scenes(split, hazard, distance_m), trials)
         for rgb, covered in track(scenes, name, trials):
             result = (report := perception.step(rgb)).checked()
             flagged.append(report.verdict.unsafe)
@@ -65,29 +66,30 @@ def hazards(cutouts: Cutouts) -> dict[str, Hazard]:
     return kinds
 
 
-def _scenes(
-    split: Split, ground: list[int], hazard: Hazard, distance_m: float
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Frames with the hazard standing on their ground, and the pixels that it covers.
-
-    The paste is plainer than training's, so that its look is no clue.
-    """
-    (picture, size_m), random = hazard, np.random.default_rng(round(distance_m))
+def _scenes(split: Split, hazard: Hazard, distance_m: float) -> Iterator[Scene]:
+    random = np.random.default_rng(round(distance_m))
     for index in random.permutation(len(split)):
-        truth = split.labels[index].numpy()
-        lens = Lens.ideal((truth.shape[0], truth.shape[1]), FOV_DEG)
-        ray = [[random.uniform(-OFF_CENTRE_M, OFF_CENTRE_M)], [CAMERA_HEIGHT_M], [distance_m]]
-        (column,), (row,) = lens.project(np.array(ray))
-        if np.isnan(row) or truth[foot := (round(row), round(column))] not in ground:
-            continue
-        rgb = split.images[index].numpy().astype(np.float32)
-        layer = placed(
-            fitted(picture(random), lens.matrix[0] * size_m / distance_m), foot, rgb.shape
-        )
-        alpha = layer[:, :, 3] / 255
-        blend(rgb, layer[:, :, :3] * min(1, float(rgb.mean()) / 110), alpha)  # darker at dusk
-        if (covered := alpha > 0.5).any():
-            yield rgb.round().astype(np.uint8), covered
+        if scene := with_hazard(split, index, hazard, distance_m, random, OFF_CENTRE_M):
+            yield scene
+
+
+def with_hazard(
+    split: Split, index: int, hazard: Hazard, distance_m: float, random: Random, aside_m: float
+) -> Scene | None:
+    """If there is ground. The paste is plainer than training's, so that its look is no clue."""
+    (picture, size_m), truth = hazard, split.labels[index].numpy()
+    lens = Lens.ideal((truth.shape[0], truth.shape[1]), FOV_DEG)
+    ray = [[random.uniform(-aside_m, aside_m)], [CAMERA_HEIGHT_M], [distance_m]]
+    (column,), (row,) = lens.project(np.array(ray))
+    if np.isnan(row) or truth[foot := (round(row), round(column))] not in ground_classes(
+        split.classes
+    ):
+        return None
+    rgb = split.images[index].numpy().astype(np.float32)
+    layer = placed(fitted(picture(random), lens.matrix[0] * size_m / distance_m), foot, rgb.shape)
+    alpha = layer[:, :, 3] / 255
+    blend(rgb, layer[:, :, :3] * min(1, float(rgb.mean()) / 110), alpha)  # darker at dusk
+    return (rgb.round().astype(np.uint8), alpha > 0.5) if (alpha > 0.5).any() else None
 
 
 def _box(random: Random) -> np.ndarray:

@@ -22,6 +22,7 @@ OF_TOWNS = ("frames", "miou", "ece", "auroc_epistemic", *GROUPS[-2])
 TABLES = (
     ("odd_objects", "Odd objects", "group"),
     ("hazards", "Pasted hazards", "hazard"),
+    ("clearance", "Clearance", "road"),
     ("robustness", "The flag", "condition"),
 )
 

@@ -1,6 +1,6 @@
-# A head on a frozen backbone. A crop is 24 by 24 tokens, and the head sees it about five times.
-steps: 2400
-distinct_crops: 3600
+# A head on a frozen backbone. A crop is 24 by 24 tokens, and the head sees it about four times.
+steps: 1500
+distinct_crops: 2800
 crop_size: 288
 min_scale: 0.8
 pasted_crops: 0.25

@@ -1,6 +1,6 @@
-# A head on a frozen backbone. A crop is 16 by 16 tokens, and the head sees it about five times.
-steps: 4000
-distinct_crops: 6000
+# A head on a frozen backbone. A crop is 16 by 16 tokens, and the head sees it four or five times.
+steps: 2800
+distinct_crops: 5000
 crop_size: 320
 min_scale: 0.9
 pasted_crops: 0.25

@@ -11,6 +11,9 @@ class Buffer:
     def __init__(self):
         self.links = {}
 
+    def clear(self):
+        self.links.clear()
+
     def lookup_transform(self, target_frame, source_frame, time):
         link = self.links.get((target_frame, source_frame))
         static = link is not None and not link.header.stamp.sec

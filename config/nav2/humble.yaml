@@ -1,0 +1,52 @@
+# Nav2 on Humble, with the camera beside a scanner. `nav2.launch.py` adds this to your own
+# parameters: yours win, but for the four marked "required", and your lists only gain our entry.
+# Humble starts no collision monitor, and its behaviours publish `cmd_vel` themselves. So only the
+# gate at the end of this file stops the robot on a fault.
+
+controller_server:
+  ros__parameters:
+    speed_limit_topic: speed_limit  # doubt slows the robot through this
+
+local_costmap:
+  local_costmap:
+    ros__parameters:
+      global_frame: odom
+      robot_base_frame: base_link
+      width: 6
+      height: 6
+      resolution: 0.05
+      rolling_window: true  # required, or each of our grids would resize the whole costmap
+      trinary_costmap: false  # required, or every cost under 100 would become free
+      track_unknown_space: true  # required, or what nothing has seen would become free
+      # Required: in a rolling window, `true` ranks unknown (255) above lethal (254).
+      use_maximum: false
+      # Our layer is copied in, so it must come first. Later ones add to it by their maximum.
+      plugins: [seg_layer, obstacle_layer, inflation_layer]
+      seg_layer:
+        plugin: nav2_costmap_2d::StaticLayer
+        map_topic: /seg/costmap
+        map_subscribe_transient_local: true
+        footprint_clearing_enabled: true  # the controllers refuse to start from unknown cells
+      obstacle_layer:
+        plugin: nav2_costmap_2d::ObstacleLayer
+        observation_sources: scan
+        scan: {topic: /scan, data_type: LaserScan, marking: true, clearing: true, max_obstacle_height: 2.0}
+      inflation_layer:
+        plugin: nav2_costmap_2d::InflationLayer
+        inflation_radius: 0.55
+        cost_scaling_factor: 3.0
+
+/**/costmap:
+  ros__parameters:
+    blind_cost: 50  # the ground before the robot is out of view at the start: allow it, at a price
+    max_rate_hz: 5.0  # the local costmap's own rate, since each moved grid resizes our layer
+
+# The last gate before the base: it takes `cmd_vel` from whoever sends it, and sends zeros on a fault.
+/**/planner:
+  ros__parameters:
+    creep: 1.0  # Nav2's speed limit already slows the robot on doubt
+    needs_clearance: true
+    deceleration: 1.0  # measure yours
+    margin_m: 0.7
+    input_twist: auto  # Humble's Nav2 sends Twist
+    output_twist: auto  # as the base subscribes

@@ -1,0 +1,96 @@
+"""`sd-seg drive`."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from sd_seg_ros import command_line
+from sd_seg_ros.cli.nodes import ros_module
+from sd_seg_ros.files import refuse_to_overwrite, write_atomically
+from sd_seg_ros.inference.options import DEFAULTS
+from sd_seg_ros.progress import track
+from sd_seg_ros.safety.options import MIN_FRAMES
+from sd_seg_ros.tables import markdown_table
+
+CALIBRATION_SEED = 10**6  # past every seed that can be driven
+
+
+def drive(
+    model: Annotated[
+        str | None, typer.Option(help="A shipped model or a weights file. Default: true labels.")
+    ] = None,
+    scenes: Annotated[int, typer.Option(min=1, max=10**5, help="How many to drive.")] = 12,
+    seed: Annotated[int, typer.Option(min=0, max=10**5, help="That of the first scene.")] = 0,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="The nodes' cores on simulated time, without ROS.")
+    ] = False,
+    filmed: Annotated[int, typer.Option(min=0, help="How many scenes the video shows.")] = 12,
+    passes: command_line.PassesFlag = DEFAULTS.passes,
+    device: command_line.DeviceFlag = DEFAULTS.device,
+    calibration: command_line.CalibrationFlag = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: a new folder in demo/.")
+    ] = None,
+    overwrite: command_line.OverwriteFlag = False,
+) -> None:
+    """Drive a simulated robot through seeded scenes. It exits with 1 after a collision."""
+    live_stack = None if offline else ros_module("simulation.live_stack").live_stack
+    folder = output or Path("demo") / time.strftime("drive-%Y%m%d-%H%M%S")
+    if not overwrite:
+        refuse_to_overwrite(folder)
+
+    from sd_seg_ros.simulation import closed_loop
+    from sd_seg_ros.simulation.courses import course
+    from sd_seg_ros.simulation.drive_film import DriveFilm
+    from sd_seg_ros.simulation.offline_stack import CAMERA_HZ, OfflineStack
+    from sd_seg_ros.simulation.robot_view import TrueLabels
+
+    segmenter: Any = TrueLabels()
+    parameters = None
+    if model:
+        from sd_seg_ros.inference.segmenter import Segmenter
+        from sd_seg_ros.safety.fitting import fit_calibration, lowest_supported_rate
+
+        if calibration is None:  # no model has seen a drawn street
+            frames = track(_empty_streets(), "calibrating", MIN_FRAMES)
+            rate = lowest_supported_rate(MIN_FRAMES)
+            fit = fit_calibration(Segmenter(model, passes, device), frames, rate, guard_frames=0)
+            fit.calibration.save(calibration := folder / "site.yaml")
+        segmenter = Segmenter(model, passes, device, calibration=calibration)
+        parameters = {"model": segmenter.source, "passes": passes, "device": device}
+        parameters["calibration"] = str(calibration)
+
+    outcomes: list[closed_loop.Outcome] = []
+    with closing(DriveFilm(folder / "drive.mp4", CAMERA_HZ)) as film:
+        for scene in track(map(course, range(seed, seed + scenes)), "driving", scenes):
+            with (
+                live_stack(scene, parameters)
+                if live_stack
+                else nullcontext(OfflineStack(scene, segmenter))
+            ) as stack:
+                watch = film.add if len(outcomes) < filmed else None
+                outcomes.append(closed_loop.drive(scene, stack, watch))
+    rows = [
+        {"seed": each.course.seed, "scene": each.course.kind, "collided": bool(each.collided)}
+        | {name: value for name, value in vars(each).items() if name != "course"}
+        for each in outcomes
+    ]
+    write_atomically(folder / "drive.json", json.dumps(rows, indent=1).encode())
+    print(markdown_table(closed_loop.summary(outcomes)))
+    print(f"Wrote {folder / 'drive.mp4'} and {folder / 'drive.json'}")
+    if any(each.collided for each in outcomes):
+        raise typer.Exit(1)
+
+
+def _empty_streets() -> Iterator[np.ndarray]:
+    from sd_seg_ros.simulation.courses import course
+    from sd_seg_ros.simulation.robot_view import picture
+
+    for index in range(MIN_FRAMES):
+        yield picture(course(CALIBRATION_SEED + 500 + index), [], 0, index, true_labels=False)

@@ -1,0 +1,156 @@
+"""One frame's way from labels to a grid, obstacles and a clearance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sd_seg_ros.ground.camera import IDENTITY, Lens, Pose
+from sd_seg_ros.ground.clearance import clearance_m, rays_blocked_anywhere
+from sd_seg_ros.ground.costs import OBSTACLE, UNKNOWN
+from sd_seg_ros.ground.depth import DepthProjection
+from sd_seg_ros.ground.grid import Grid, unknown_grid
+from sd_seg_ros.ground.ground_memory import GroundMemory
+from sd_seg_ros.ground.options import CostmapOptions
+from sd_seg_ros.ground.projection import Projection, sample
+from sd_seg_ros.ground.sight import Maps, Sight, check_horizon, flat_sight
+from sd_seg_ros.ground.thing_memory import SOLID, ThingMemory, in_blind_strip
+
+HALF_WEIGHT_M = 4.0  # ground this far away counts half
+DOUBT_WEIGHT = 0.1
+FENCE_M = 2.0  # from the camera, in doubt
+TOUCHING_M = 0.05
+FIRST_FRAME_S = 0.1
+NOTHING = np.zeros((0, 8))
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    grid: Grid
+    obstacles: np.ndarray  # (N, 2), in the robot's frame
+    clearance_m: float
+
+
+class Mapper:
+    """For one camera. What it remembers outlasts faults, and changes of lens and camera pose."""
+
+    projection: Projection
+
+    def __init__(self, lens: Lens, camera: Pose, options: CostmapOptions) -> None:
+        self.projection = Projection(lens, camera, options)
+        self._with_depth: DepthProjection | None = None
+        self._forget()
+
+    def aim(self, lens: Lens, camera: Pose, options: CostmapOptions) -> None:
+        old = self.projection
+        if (old.lens, old.options) != (lens, options) or not old.camera.near(camera):
+            self.projection, self._with_depth = Projection(lens, camera, options), None
+        if old.options != options:
+            self._ground = None
+
+    def step(
+        self,
+        maps: Maps,
+        table: np.ndarray,
+        in_doubt: bool = False,
+        robot: Pose | None = None,
+        time_s: float = 0.0,
+        repeated: bool = False,
+    ) -> Surroundings:
+        """`table` gives each label's cost. `robot` is the pose at `time_s`, if odometry has it.
+
+        A picture that may be `repeated` is not remembered, and does not move the clearance's end.
+        """
+        fan = self.projection
+        sight = self._sight(maps, table)
+
+        if not fan.options.memory_s or (robot and time_s < (self._time_s or 0)):
+            self._forget()
+        remembered, elapsed_s = NOTHING, None
+        if robot and fan.options.memory_s and not repeated:
+            elapsed_s = FIRST_FRAME_S if self._time_s is None else time_s - self._time_s
+            remembered, self._time_s = self._things.update(fan, sight, robot, elapsed_s), time_s
+            self._thing_below = bool(in_blind_strip(fan, remembered).any())
+
+        anywhere = rays_blocked_anywhere(fan, sight, remembered)
+        lost = anywhere.any() or (self._thing_below and not robot)
+        solid, soft = self._points(sight, anywhere, remembered)
+        grid = self._grid(sight, in_doubt, robot, elapsed_s)
+        grid.mark((robot or IDENTITY).outward(solid), OBSTACLE)
+        # In doubt, an empty cloud must not say that the way is clear.
+        fence = fan.points(fan.rays[::5] if in_doubt else fan.rays[:0], FENCE_M)
+        clearance = 0.0 if lost else clearance_m(fan, sight, remembered)
+        if robot and not repeated:
+            self._clear_to = robot.outward(np.array([clearance, 0]))
+        elif robot and self._clear_to is not None:
+            clearance = float(np.clip(robot.inward(self._clear_to)[0], 0, clearance))
+        return Surroundings(grid, np.vstack([solid, soft, fence]), clearance)
+
+    def _forget(self) -> None:
+        self._things, self._thing_below = ThingMemory(), False
+        self._ground: GroundMemory | None = None
+        self._time_s: float | None = None
+        self._clear_to: np.ndarray | None = None
+
+    def _sight(self, maps: Maps, table: np.ndarray) -> Sight:
+        if maps.depth is None:
+            check_horizon(self.projection, maps.labels, table)
+            return flat_sight(self.projection, maps, table)
+        self._with_depth = self._with_depth or DepthProjection(self.projection)
+        return self._with_depth.sight(maps, table)
+
+    def _points(
+        self, sight: Sight, anywhere: np.ndarray, remembered: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Obstacles, and what only ends the clearance."""
+        fan = self.projection
+        rays, samples = np.divmod(np.flatnonzero(sight.contacts), len(fan.ranges))
+        placed = ~(sight.unplaced[rays] & (samples == fan.first[rays]))
+        doubts = np.flatnonzero((sight.nearest_m < np.inf) & ~sight.solid & ~sight.unplaced)
+        touching = np.flatnonzero(anywhere)
+        known = np.vstack([remembered[:, :2], fan.points(touching, TOUCHING_M)])
+        is_solid = np.append(remembered[:, SOLID] > 0, sight.solid[touching])
+        return (
+            np.vstack([fan.points(rays[placed], fan.ranges[samples[placed]]), known[is_solid]]),
+            np.vstack([fan.points(doubts, sight.nearest_m[doubts]), known[~is_solid]]),
+        )
+
+    def _grid(
+        self, sight: Sight, in_doubt: bool, robot: Pose | None, elapsed_s: float | None
+    ) -> Grid:
+        """Without `elapsed_s`, it is from this frame alone."""
+        fan, pose = self.projection, robot or IDENTITY
+        options = fan.options
+        grid = unknown_grid(options, pose.outward(fan.foot))
+        least_cost = options.doubt_cost if in_doubt or sight.uncertainty is None else 0
+        window, where = fan.cells(grid, pose)
+        classes = sample(sight.costs.view(np.uint8), where, UNKNOWN % 256).view(np.int8)
+        free, costs, doubt = classes != UNKNOWN, classes.astype(np.float32), np.float32(0)
+        if sight.uncertainty is not None:
+            scaled = sample(sight.uncertainty, where, 0) / np.float32(options.full_uncertainty)
+            doubt = np.minimum(scaled, 1)
+            costs += doubt * np.maximum(options.doubt_cost - costs, 0)
+
+        if elapsed_s is None:
+            costs = np.maximum((costs + 0.5).astype(np.int8), least_cost)
+            np.copyto(grid.costs[window], costs, where=free)
+        else:
+            ranges = cv2.extractChannel(where, 0) * np.float32(fan.step_m / HALF_WEIGHT_M)
+            trust = DOUBT_WEIGHT if in_doubt else 1 - np.float32(1 - DOUBT_WEIGHT) * doubt
+            weights = trust / (1 + ranges**2) * free
+            weights -= sample((sight.blocked & (sight.costs == UNKNOWN)).view(np.uint8), where, 0)
+            self._ground = ground = self._ground or GroundMemory(grid)
+            ground.advance(grid, elapsed_s)
+            ground.add(window, costs, weights, options.memory_s)
+            under = grid.disc(pose.position[:2], options.robot_width_m / 2 + options.resolution_m)
+            ground.stand_on(*under, options.memory_s)
+            ground.draw(grid, least_cost)
+
+        if options.blind_cost != UNKNOWN:
+            radius_m = max(fan.blind_m, options.robot_width_m) + 2 * options.resolution_m
+            window, near = grid.disc(pose.position[:2], radius_m)
+            unseen = near & (grid.costs[window] == UNKNOWN)
+            grid.costs[window][unseen] = max(options.blind_cost, least_cost)
+        return grid

@@ -1,0 +1,112 @@
+"""What one frame shows along a projection's rays, if the ground is flat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.ground.costs import OBSTACLE, UNKNOWN
+from sd_seg_ros.ground.projection import Projection, sample
+from sd_seg_ros.segmentation import THING
+
+OUTSIDE = 255  # the label of a sample that the camera does not see
+_GAP = np.ones((1, 7), np.uint8)
+SPOT_WIDTHS_M = 0.1, 2.5
+SPOT_FILL = 0.3  # of its bounding box. A kerb's line of uncertainty fills less
+LEAST_ABOVE_HORIZON, GROUND_ABOVE_HORIZON = 18, 0.8  # samples; a share of them
+
+
+@dataclass(frozen=True)
+class Maps:
+    """One frame's, at the lens's size."""
+
+    labels: np.ndarray
+    uncertainty: np.ndarray | None = None
+    unknown: np.ndarray | None = None
+    depth: np.ndarray | None = None  # float32 metres along the optical axis; 0 or NaN is a hole
+
+    def at(self, pixels: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Costs and uncertainty. A thing in `unknown` is an obstacle, whatever its label."""
+        costs = cv2.LUT(sample(self.labels, pixels, OUTSIDE), table)
+        if self.unknown is not None:
+            np.putmask(costs, ~(sample(self.unknown, pixels, 0) <= THING), OBSTACLE)  # NaN too
+        if self.uncertainty is None:
+            return costs, None
+        return costs, cv2.patchNaNs(sample(self.uncertainty, pixels, 0), 1)
+
+
+@dataclass(frozen=True)
+class Sight:
+    # For each ray and sample:
+    costs: np.ndarray  # of the class, where it is free ground; else UNKNOWN
+    uncertainty: np.ndarray | None
+    contacts: np.ndarray  # where an obstacle begins
+    blocked: np.ndarray  # in view and not free: an obstacle, the ground that it hides, or a doubt
+    # For each ray, of the first thing that blocks it:
+    nearest_m: np.ndarray  # inf if there is none
+    solid: np.ndarray  # an obstacle, and not just sky on the ground or a spot of uncertainty
+    shadow_m: np.ndarray  # where the ground behind it comes into view
+    lift_m: np.ndarray  # how far over the ground it begins
+    at_edge: np.ndarray  # it reaches out of the picture's lower edge
+    unplaced: np.ndarray  # and so may stand anywhere nearer
+
+
+def flat_sight(projection: Projection, maps: Maps, table: np.ndarray) -> Sight:
+    """`table` gives each label's cost."""
+    costs, uncertainty = maps.at(projection.pixels, table)
+    upright = costs == OBSTACLE
+    # A ray that grazes an upright edge flickers between the thing and the ground behind it.
+    closed = cv2.morphologyEx(upright.view(np.uint8), cv2.MORPH_CLOSE, _GAP, borderValue=0)
+    upright |= closed.view(bool)
+    contacts = upright.copy()
+    contacts[:, 1:] &= ~upright[:, :-1]
+    np.putmask(costs, upright, UNKNOWN)
+    blocked = (costs == UNKNOWN) & projection.seen
+    block_spots(blocked, uncertainty, projection)
+
+    rays, ranges, first = projection.rays, projection.ranges, blocked.argmax(1)
+    met = blocked[rays, first]
+    ends = blocked[:, :-1] > blocked[:, 1:]
+    last = ends.argmax(1)
+    at_edge = met & (first == projection.first)
+    return Sight(
+        costs,
+        uncertainty,
+        contacts,
+        blocked,
+        nearest_m=np.where(met, ranges[first], np.inf),
+        solid=upright[rays, first],
+        shadow_m=np.where(ends[rays, last], ranges[last], ranges[-1]),
+        lift_m=np.zeros(len(rays)),
+        at_edge=at_edge,
+        unplaced=at_edge,
+    )
+
+
+def block_spots(blocked: np.ndarray, uncertainty: np.ndarray | None, fan: Projection) -> None:
+    """Adds compact spots of high uncertainty. A haze of it is the flag's business."""
+    if uncertainty is None:
+        return
+    high = ((uncertainty > fan.options.spot_uncertainty) > blocked).view(np.uint8)
+    for outline in cv2.findContours(high, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        start, ray, length, rays = cv2.boundingRect(outline)
+        width_m = rays * fan.turn * fan.ranges[start]
+        if SPOT_WIDTHS_M[0] <= width_m <= SPOT_WIDTHS_M[1] and rays < 0.8 * len(fan.rays):
+            box = np.s_[ray : ray + rays, start : start + length]
+            # The hull, since a thing's outline is often more uncertain than its middle.
+            if cv2.contourArea(cv2.convexHull(outline)) >= SPOT_FILL * length * rays:
+                blocked[box] |= high[box].view(bool)
+
+
+def check_horizon(projection: Projection, labels: np.ndarray, table: np.ndarray) -> None:
+    columns, rows = projection.above_horizon.T
+    costs = table[labels[rows, columns]]
+    ground = np.count_nonzero((costs != UNKNOWN) & (costs != OBSTACLE))
+    if len(costs) >= LEAST_ABOVE_HORIZON and ground >= GROUND_ABOVE_HORIZON * len(costs):
+        raise InputError(
+            "the picture shows ground far above the horizon of the camera's pose: check the "
+            "camera's pitch, and that the picture is upright"
+        )

@@ -1,0 +1,45 @@
+import json
+
+import cv2
+import pytest
+
+from sd_seg_ros.simulation import closed_loop
+from sd_seg_ros.simulation.courses import KINDS, course
+from sd_seg_ros.simulation.offline_stack import OfflineStack
+from sd_seg_ros.simulation.robot_view import TrueLabels
+from support.commands import sd_seg
+
+
+def drive(capsys, folder, *flags):
+    done = sd_seg(capsys, "drive", "-o", folder, *flags)
+    return done.status, json.loads((folder / "drive.json").read_text())
+
+
+def assert_all_is_well(runs):
+    assert not [run for run in runs if run["collided"] or run["false_stops"]]
+    assert all(run["finished"] == (run["scene"] in ("clear", "person")) for run in runs)
+
+
+def test_with_true_labels_it_stops_for_every_kind_of_scene_and_finishes_the_clear_ones(
+    capsys, tmp_path
+):
+    status, runs = drive(capsys, tmp_path, "--offline", "--scenes", 3 * len(KINDS), "--filmed", 1)
+    assert status == 0 and {run["scene"] for run in runs} == set(KINDS)
+    assert_all_is_well(runs)
+    assert cv2.VideoCapture(str(tmp_path / "drive.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 20
+
+
+def test_a_robot_with_no_memory_runs_over_a_low_thing_and_that_is_reported():
+    class NoOdometry(OfflineStack):
+        def odometry(self, time_s, robot):
+            pass
+
+    scene = course(KINDS.index("small"))
+    assert closed_loop.drive(scene, NoOdometry(scene, TrueLabels())).collided
+
+
+@pytest.mark.parametrize("kind", ["person", "node killed"])
+def test_the_real_nodes_drive_it_over_dds(capsys, tmp_path, kind):
+    status, runs = drive(capsys, tmp_path, "--scenes", 1, "--seed", KINDS.index(kind))
+    assert status == 0 and not runs[0]["collided"] and runs[0]["least_distance_m"] < 3
+    assert runs[0]["finished"] == (kind == "person")

@@ -1,0 +1,113 @@
+"""The launch files' logic. ROS's `launch` has no wheel, so stand-ins record what they ask of it."""
+
+import runpy
+import sys
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+
+import pytest
+import yaml
+
+from sd_seg_ros import InputError
+from sd_seg_ros.ground.braking import PlannerOptions
+from sd_seg_ros.ground.options import CostmapOptions
+from sd_seg_ros.ros.nav2 import DISTRIBUTIONS, with_camera
+from support.commands import ROOT
+
+STAND_INS = {
+    "launch": "LaunchContext LaunchDescription",
+    "launch.actions": "DeclareLaunchArgument GroupAction IncludeLaunchDescription OpaqueFunction",
+    "launch.launch_description_sources": "PythonLaunchDescriptionSource",
+    "launch_ros.actions": "Node",
+    "launch_ros.parameter_descriptions": "ParameterValue",
+    "ament_index_python.packages": "",
+}
+ROBOT = """
+controller_server: {ros__parameters: {speed_limit_topic: limit, controller_frequency: 7.0}}
+local_costmap:
+  local_costmap:
+    ros__parameters:
+      width: 3
+      trinary_costmap: true
+      plugins: [voxels, inflation_layer]
+      voxels: {observation_sources: lidar}
+collision_monitor:
+  ros__parameters: {polygons: [Stop], observation_sources: [lidar], cmd_vel_out_topic: cmd_vel}
+"""
+
+
+@pytest.fixture
+def launch(monkeypatch, tmp_path):
+    for name, classes in STAND_INS.items():
+        monkeypatch.setitem(sys.modules, name, module := ModuleType(name))
+        for each in classes.split():
+            setattr(module, each, lambda *args, **named: SimpleNamespace(args=args, **named))
+    module.get_package_share_directory = lambda package: tmp_path / package
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+
+    def launch(file, **given):
+        description = runpy.run_path(ROOT / "launch" / file)["generate_launch_description"]()
+        *declared, action = description.args[0]
+        defaults = {each.args[0]: each.default_value for each in declared}
+        return action.function(SimpleNamespace(launch_configurations=defaults | given))
+
+    return launch
+
+
+def test_by_default_it_starts_the_node_alone_and_overrides_no_parameter(launch):
+    (node,) = launch("perception.launch.py")
+    assert (node.executable, node.parameters, node.respawn) == ("perception_node", [{}], True)
+
+
+def test_the_planner_hears_the_namespace_and_waits_for_the_costmap(launch):
+    given = {"costmap": "true", "planner": "true", "namespace": "/front/seg", "costs": "pavement"}
+    _, costmap, player, planner = launch("perception.launch.py", source="street", **given)
+    assert costmap.parameters[0]["costs"].args == ("pavement",)
+    assert costmap.parameters[0]["camera_height_m"].args == (1.4,) and "--fov" in player.arguments
+    assert ("seg/clearance", "front/seg/clearance") in planner.remappings
+    assert planner.parameters == [{"needs_clearance": True}]
+
+
+@pytest.mark.parametrize(
+    ("file", "given", "cause"),
+    [
+        ("perception", {"passes": "0"}, "passes must be"),
+        ("perception", {"params_file": "nowhere.yaml"}, "does not exist"),
+        ("nav2", {"base_topic": "/cmd_vel"}, "bypass the gate"),
+        ("nav2", {"nav2_params": "nowhere.yaml"}, "cannot read"),
+    ],
+)
+def test_a_bad_argument_is_named(launch, file, given, cause):
+    with pytest.raises((InputError, FileNotFoundError), match=cause):
+        launch(f"{file}.launch.py", **given)
+
+
+@pytest.mark.parametrize("distro", DISTRIBUTIONS)
+def test_nav2_keeps_the_robots_scanner_and_its_commands_pass_the_gate(launch, tmp_path, distro):
+    (tmp_path / "robot.yaml").write_text(ROBOT)
+    (tmp_path / "ours.yaml").write_text("/**/planner: {ros__parameters: {margin_m: 1.5}}")
+    files = {"nav2_params": f"{tmp_path}/robot.yaml", "params_file": f"{tmp_path}/ours.yaml"}
+    ours, nav2, gate = launch("nav2.launch.py", distro=distro, **files)
+    ours, nav2 = (dict(group.args[0][0].launch_arguments) for group in (ours, nav2))
+    assert ours["params_file"] == nav2["params_file"] == gate.parameters[0]
+    assert (ours["costmap"], nav2["namespace"]) == ("true", "")
+    assert gate.remappings == [("cmd_vel_in", "cmd_vel"), ("cmd_vel", "cmd_vel_safe")]
+
+    merged = yaml.safe_load(Path(ours["params_file"]).read_text())
+    local = merged.pop("local_costmap")["local_costmap"]["ros__parameters"]
+    merged = {name: each["ros__parameters"] for name, each in merged.items()}
+    assert local["plugins"] == ["seg_layer", "voxels", "inflation_layer"]
+    assert (local["width"], local["trinary_costmap"]) == (3, False)
+    sources = ["lidar"] if distro == "humble" else ["seg_obstacles", "lidar"]
+    assert merged["collision_monitor"]["observation_sources"] == sources
+    assert merged["collision_monitor"]["polygons"] == ["Stop"]
+    assert CostmapOptions().updated(merged["/**/costmap"]).speed_limit_topic == "/limit"
+    planner = PlannerOptions().updated(merged["/**/planner"])
+    assert planner.needs_clearance and planner.margin_m == 1.5
+
+
+def test_adding_the_camera_twice_changes_nothing_and_other_distributions_are_refused():
+    once = with_camera(yaml.safe_load(ROBOT), "jazzy")
+    assert with_camera(once, "jazzy") == once
+    with pytest.raises(InputError, match="humble, jazzy, kilted"):
+        with_camera(once, "foxy")

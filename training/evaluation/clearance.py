@@ -1,0 +1,83 @@
+"""The costmap's clearance on real frames: empty roads, and the same with a hazard pasted on."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.ground.camera import Lens, Pose
+from sd_seg_ros.ground.costs import cost_table, ground_classes
+from sd_seg_ros.ground.mapper import Mapper
+from sd_seg_ros.ground.options import CostmapOptions
+from sd_seg_ros.ground.sight import Maps
+from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.progress import track
+from sd_seg_training.data import VOID, Split
+from sd_seg_training.data.cutouts import Cutouts
+from sd_seg_training.data.split import spread
+from sd_seg_training.evaluation.hazards import CAMERA_HEIGHT_M, FOV_DEG, hazards, with_hazard
+from sd_seg_training.evaluation.metrics import share
+
+DISTANCES_M = (3, 5)
+OFF_CENTRE_M = 0.2
+NEAR_THE_TRUTH = 0.7, 1.15
+EMPTY_M = 7.0
+
+
+def clearances(
+    segmenter: Segmenter, split: Split, cutouts: Cutouts, trials: int
+) -> dict[str, dict[str, float]]:
+    """On frames whose true labels leave the whole corridor free, and in percent."""
+    table = cost_table(segmenter.classes, "")
+    empty = list(_empty_roads(split))
+    empty = [empty[place] for place in spread(len(empty), trials)]
+
+    def row(name: str, frames: Iterator[np.ndarray], low: float, high: float) -> dict[str, float]:
+        results = map(segmenter, track(frames, name, len(empty)))
+        found = np.array(
+            [_clearance(Maps(r.labels, r.epistemic, r.unknown), table) for r in results]
+        )
+        return {
+            "trials": len(found),
+            "right": share((low <= found) & (found <= high)),
+            "too_near": share(found < low),
+            "too_far": share(found > high),
+        }
+
+    def pasted(distance_m: float) -> Iterator[np.ndarray]:
+        random = np.random.default_rng(round(distance_m))
+        for index, hazard in zip(empty, itertools.cycle(hazards(cutouts).values())):
+            if scene := with_hazard(split, index, hazard, distance_m, random, OFF_CENTRE_M):
+                yield scene[0]
+
+    rows = {"empty": row("empty", (split.images[i].numpy() for i in empty), EMPTY_M, np.inf)}
+    for distance_m in DISTANCES_M:
+        name = f"hazard, {distance_m} m"
+        rows[name] = row(name, pasted(distance_m), *np.multiply(NEAR_THE_TRUTH, distance_m))
+    return rows
+
+
+def _empty_roads(split: Split) -> Iterator[int]:
+    table, ground = cost_table(split.classes, ""), ground_classes(split.classes)
+    for index in range(len(split) * bool(ground)):
+        truth = split.labels[index].numpy().copy()
+        below_horizon = truth[len(truth) // 2 :]
+        below_horizon[below_horizon == VOID] = ground[0]  # as along a picture's edge
+        if _clearance(Maps(truth), table) == CostmapOptions().range_m:
+            yield index
+
+
+def _clearance(maps: Maps, table: np.ndarray) -> float:
+    try:
+        return _mapper(maps.labels.shape).step(maps, table).clearance_m
+    except InputError:  # as the node does
+        return 0.0
+
+
+@lru_cache(4)
+def _mapper(size: tuple[int, int]) -> Mapper:
+    return Mapper(Lens.ideal(size, FOV_DEG), Pose.of_camera(CAMERA_HEIGHT_M, 0), CostmapOptions())
