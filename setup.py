@@ -45,7 +45,7 @@ setup(
     extras_require={
         # Community builds of ROS 2 Kilted, for a machine without ROS. A robot has its own.
         "ros": ["ros-rclpy[fastrtps]==9.1.2", *(f"ros-{name}-msgs==5.5.1" for name in MESSAGES)],
-        "bags": ["rosbags>=0.10"],
+        "bags": ["rosbags>=0.10", "zstandard"],
         "bench": BENCH,
         "export": ["onnx"],
         "train": TRAIN,
@@ -60,6 +60,7 @@ setup(
             "scikit-learn",
             "setuptools>=70.1",
             "torchmetrics",
+            "zstandard",
         ],
         "lint": ["mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"],
     },

@@ -12,7 +12,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.inference.options import SegmenterOptions
-from sd_seg_ros.media.sources import STREET
+from sd_seg_ros.media.sources import is_drawn
 from sd_seg_ros.resources import shipped
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.transport import profile_environment
@@ -30,6 +30,7 @@ PARAMETERS = (
     "compressed",
     "output_size",
     "backbone_dir",
+    "bit_depth",
 )
 COSTMAP_PARAMETERS = ("camera_height_m", "camera_pitch_deg", "depth_topic", "costs")
 PLANNER_INPUTS = ("uncertainty", "unsafe", "fault", "clearance", "status")
@@ -65,7 +66,7 @@ def generate_launch_description() -> LaunchDescription:
 
 def _nodes(context: LaunchContext) -> list[Node]:
     given = {name: context.launch_configurations[name] for name in ARGUMENTS}
-    if given["source"] == STREET:
+    if is_drawn(given["source"]):
         given |= {name: given[name] or str(value) for name, value in STREET_CAMERA.items()}
 
     def switch(name: str) -> bool:
@@ -115,6 +116,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
         )
     if given["source"]:
         flags = ["--loop", *["--compressed"] * switch("compressed")]
+        flags += ["--bit-depth", given["bit_depth"]] if given["bit_depth"] else []
         flags += ["--fov", given["source_fov"]] if given["source_fov"] else []
         nodes.append(
             Node(

@@ -1,5 +1,6 @@
 """What the commands share: their flags, their logging and how they fail."""
 
+import io
 import logging
 import re
 import sys
@@ -11,6 +12,7 @@ import typer
 from sd_seg_ros.errors import InputError, errors_as_one_line
 from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.limits import check_frame_size
+from sd_seg_ros.media.bit_depth import BIT_DEPTH_HELP
 from sd_seg_ros.media.sources import SOURCE_HELP
 
 
@@ -27,6 +29,7 @@ SeedFlag = Annotated[int, _flag("seed")]
 CalibrationFlag = Annotated[Path | None, _flag("calibration")]
 SourceArgument = Annotated[str, typer.Argument(help=SOURCE_HELP)]
 TopicFlag = Annotated[str | None, typer.Option(help="Which of a bag's image topics.")]
+BitDepthFlag = Annotated[int, typer.Option(min=0, max=16, help=BIT_DEPTH_HELP)]
 FramesFlag = Annotated[str, typer.Option(help="START:STOP, to take only a part of SOURCE.")]
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 
@@ -64,6 +67,8 @@ def run_app(app: typer.Typer, args: list[str] | None = None) -> NoReturn:
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [_Lines()], False
         logger.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # for files' names
     with errors_as_one_line():
         app(args)
     sys.exit(0)

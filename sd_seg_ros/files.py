@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +24,7 @@ def cache_folder() -> Path:
 def write_atomically(path: Path, data: bytes) -> None:
     """Replaces `path` with `data` in one step. Until then the old file is untouched."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")  # its own name may be too long
     try:
         with partial.open("wb") as file:
             file.write(data)
@@ -31,8 +35,31 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The numbered lines of a user's list, without comments, empty rows and Excel's `sep=`."""
+def check_writable(folder: Path) -> None:
+    """Before the work, not after it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write in {folder}: {error.strerror}") from error
+
+
+@contextmanager
+def plain_name(path: Path) -> Iterator[str]:
+    """A link to the file, for libraries that take only names in UTF-8, and read % as a pattern."""
+    with tempfile.TemporaryDirectory() as folder:
+        link = Path(folder) / f"file{path.suffix if path.suffix.isascii() else ''}"
+        link.symlink_to(path.resolve())
+        yield str(link)
+
+
+def printable(name: str) -> str:
+    """A file's name, with the bytes that are no UTF-8 spelt out."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def read_lines(path: Path, comments: bool = False) -> list[tuple[int, str]]:
+    """The numbered lines of a user's list, without empty rows and Excel's `sep=`."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -40,7 +67,8 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is no UTF-8 text: save it as UTF-8") from error
     lines = enumerate((line.strip() for line in text.splitlines()), 1)
-    return [(n, line) for n, line in lines if not re.fullmatch(r'[,;"\s]*|"?#.*|sep=.?', line)]
+    skipped = r'[,;"\s]*|sep=.?' + ("" if comments else '|"?#.*')
+    return [(n, line) for n, line in lines if not re.fullmatch(skipped, line)]
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

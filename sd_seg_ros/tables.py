@@ -6,6 +6,8 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
+from sd_seg_ros.files import printable
+
 
 def markdown_table(rows: Sequence[Mapping[str, object]]) -> str:
     columns = list(dict.fromkeys(name for row in rows for name in row))
@@ -18,7 +20,7 @@ def markdown_table(rows: Sequence[Mapping[str, object]]) -> str:
 
 def plain(text: str) -> str:
     """Keeps a name from being read as Markdown or HTML."""
-    return re.sub(r"[\\`*\[\]<>&|~$]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\`*\[\]<>&|~$]|\b_|_\b", r"\\\g<0>", " ".join(printable(text).split()))
 
 
 def _cell(value: object) -> str:

@@ -1,25 +1,34 @@
 """`sd-seg calibrate`."""
 
+import logging
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from sd_seg_ros import command_line
 from sd_seg_ros.cli.footage import open_footage
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import refuse_to_overwrite
+from sd_seg_ros.files import check_writable, refuse_to_overwrite
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.media.sources import part
+from sd_seg_ros.media.frames import Frame
+from sd_seg_ros.media.sources import SOURCE_HELP, part
 from sd_seg_ros.progress import track
 from sd_seg_ros.safety.options import FALSE_ALARM_RATE, check_enough_frames
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.tables import markdown_table
 
+log = logging.getLogger(__name__)
+
 
 def calibrate(
-    source: command_line.SourceArgument,
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help=f"{SOURCE_HELP} One or more.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The YAML file to write.")],
     false_alarm_rate: Annotated[float, typer.Option(help=FALSE_ALARM_RATE.help)] = float(
         FALSE_ALARM_RATE.default
@@ -36,18 +45,22 @@ def calibrate(
     topic: command_line.TopicFlag = None,
     frames: command_line.FramesFlag = ":",
     overwrite: command_line.OverwriteFlag = False,
+    bit_depth: command_line.BitDepthFlag = 0,
 ) -> None:
     """Learn what is normal at your site from footage of normal operation. It needs no labels."""
-    footage, ahead = part(open_footage(source, topic), frames), Region(*region)
+    footage = [part(open_footage(each, topic, bit_depth), frames) for each in sources]
+    ahead, counts = Region(*region), [each.count for each in footage]
+    count = None if None in counts else sum(filter(None, counts))
     FALSE_ALARM_RATE.parse("--false-alarm-rate", false_alarm_rate)
-    if footage.live and frames.endswith(":"):
+    if any(each.live for each in footage) and frames.endswith(":"):
         raise InputError("a camera never ends: say how many frames to take, as in --frames :1000")
-    if footage.count is not None:
-        check_enough_frames(footage.count)
+    if count is not None:
+        check_enough_frames(count)
     if output.is_dir():
         raise InputError(f"{output} is a folder: name a file, such as site.yaml")
     if not overwrite:
         refuse_to_overwrite(output)
+    check_writable(output.parent)
 
     from sd_seg_ros.inference.segmenter import Segmenter
     from sd_seg_ros.perception import Perception
@@ -55,7 +68,8 @@ def calibrate(
     from sd_seg_ros.simulation.catches import faults_caught
 
     segmenter = Segmenter(model, passes, device, backend, seed=seed)
-    pictures = (frame.rgb for frame in track(footage.frames(), "calibrating", footage.count))
+    every_frame = chain.from_iterable(each.frames() for each in footage)
+    pictures = _readable(track(every_frame, "calibrating", count))
     fit = fit_calibration(segmenter, pictures, false_alarm_rate, ahead)
     fit.calibration.save(output)
     print(fit, flush=True)
@@ -63,3 +77,14 @@ def calibrate(
     caught = markdown_table(faults_caught(calibrated, fit.samples[::2]))
     print(f"With faults drawn on some of the frames, it flags:\n\n{caught}\n")
     print(f"Wrote {output}. Use it with calibration:={output} or --calibration {output}")
+
+
+def _readable(frames: Iterable[Frame]) -> Iterator[np.ndarray]:
+    errors = []
+    for frame in frames:
+        if isinstance(frame.picture, InputError):
+            errors.append(frame.picture)
+        else:
+            yield frame.picture
+    if errors:
+        log.warning("left out %d frames that cannot be read. The first: %s", len(errors), errors[0])

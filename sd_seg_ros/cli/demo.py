@@ -14,7 +14,7 @@ from sd_seg_ros.cli.nodes import RateFlag, ros_module
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import refuse_to_overwrite
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.media.sources import STREET
+from sd_seg_ros.media.sources import STREET, is_drawn
 from sd_seg_ros.progress import track
 from sd_seg_ros.safety.options import MIN_FRAMES
 from sd_seg_ros.simulation.drive import clean_drive
@@ -38,9 +38,10 @@ def demo(
     topic: command_line.TopicFlag = None,
     rate: RateFlag = None,
     overwrite: command_line.OverwriteFlag = False,
+    bit_depth: command_line.BitDepthFlag = 0,
 ) -> None:
     """Run a camera, the node and a planner over DDS, and leave a video and a picture."""
-    footage, demo_nodes = open_footage(source, topic), ros_module("simulation.demo")
+    footage, demo_nodes = open_footage(source, topic, bit_depth), ros_module("simulation.demo")
     folder = output or Path("demo") / time.strftime("%Y%m%d-%H%M%S")
     if not overwrite:
         refuse_to_overwrite(folder)
@@ -50,7 +51,7 @@ def demo(
 
     segmenter = Segmenter(model, passes, device, calibration=calibration)
     folder.mkdir(parents=True, exist_ok=True)
-    if source == STREET:
+    if is_drawn(source):
         count, normal = CALIBRATION_FRAMES, clean_drive(CALIBRATION_FRAMES)
     else:
         count = min(CALIBRATION_FRAMES, (footage.count or 2 * CALIBRATION_FRAMES) // 2)
@@ -69,14 +70,15 @@ def demo(
 
     parameters = {"model": segmenter.source, "passes": passes, "device": device}
     parameters |= {"calibration": str(calibration or ""), "output_size": "model"}
-    camera_args = [] if rate is None else ["--rate", str(rate)]
+    camera_args = ["--bit-depth", str(bit_depth)]
+    camera_args += [] if rate is None else ["--rate", str(rate)]
     camera_args += [] if topic is None else ["--topic", topic]
     camera_args += ["--frames", f":{CAMERA_FRAMES if footage.live else ''}", "--", source]
     say = partial(print, flush=True)
     ended = demo_nodes.run(camera_args, parameters, folder, say)
     if (folder / "demo.png").exists():
         print(f"Wrote {folder / 'demo.mp4'} and {folder / 'demo.png'}")
-    if source == STREET and ended:
+    if is_drawn(source) and ended:
         print("Now a robot drives by what it sees, with a car in its way.", flush=True)
         demo_nodes.stop_for_a_car(parameters, folder / "stop.mp4", say)
         print(f"Wrote {folder / 'stop.mp4'} and {folder / 'stop.png'}")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from sd_seg_ros.cli.footage import open_footage
-from sd_seg_ros.command_line import FramesFlag, SourceArgument, TopicFlag
+from sd_seg_ros.command_line import BitDepthFlag, FramesFlag, SourceArgument, TopicFlag
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.media.sources import part
 
@@ -50,9 +50,10 @@ def play(
         float | None,
         typer.Option(min=1, max=170, help="Also publish camera_info, for so many degrees across."),
     ] = None,
+    bit_depth: BitDepthFlag = 0,
 ) -> None:
     """Publish SOURCE as a camera, on /camera/image_raw. It takes --ros-args."""
-    footage, args = part(open_footage(source, topic), frames), _ros_args(context)
+    footage, args = part(open_footage(source, topic, bit_depth), frames), _ros_args(context)
     ros_module("ros.player").run(footage, args, rate, loop, wait, compressed, best_effort, fov)
 
 

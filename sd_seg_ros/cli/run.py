@@ -42,24 +42,25 @@ def run(
     topic: command_line.TopicFlag = None,
     frames: command_line.FramesFlag = ":",
     overwrite: command_line.OverwriteFlag = False,
+    bit_depth: command_line.BitDepthFlag = 0,
 ) -> None:
     """Segment SOURCE without ROS: labels/*.png, unknown/*.png, views/*.jpg and frames.jsonl."""
-    footage = part(open_footage(source, topic), frames, every)
+    footage = part(open_footage(source, topic, bit_depth), frames, every)
     options = SafetyOptions(max_age_s, hold_s, frozen_s=0 if footage.simulated else frozen_s)
     longest_s = SAFETY.definitions()["max_age_s"].high
-    options = options.updated(
-        {"max_age_s": min(every * max_age_s, longest_s)}
-    )  # skipping is no gap
+    gap_s = min(every * max_age_s, longest_s)  # skipping is no gap
+    options = options.updated({"max_age_s": gap_s})
     if not overwrite:
         refuse_to_overwrite(output)
     if dataset and holds_something(dataset):  # even with --overwrite: corrections are hours of work
         raise InputError(f"{dataset} is not empty, and may hold corrected masks: choose another")
 
-    from sd_seg_ros.cli.results import ResultFolder
+    from sd_seg_ros.cli.results import ResultFolder, check_apart
     from sd_seg_ros.cli.starter_set import StarterSet
     from sd_seg_ros.inference.segmenter import Segmenter
     from sd_seg_ros.perception import Perception
 
+    check_apart(Path(source).expanduser(), output)
     segmenter = Segmenter(model, passes, device, backend, sampling, seed, calibration)
     results = ResultFolder(output, segmenter.colours)
     starter = StarterSet(dataset, segmenter.classes, segmenter.colours) if dataset else None
@@ -76,6 +77,9 @@ def run(
         if starter:
             starter.add(frame, labels)
 
+    if not results.close():
+        cause = unreadable[0] if unreadable else "SOURCE has no frames"
+        raise InputError(f"{cause}. No frame could be read, so {output} is as it was")
     total, unsafe = tally.pop("frames", 0), tally.pop("unsafe", 0)
     why = ", ".join(f"{name} {count}" for name, count in tally.most_common())
     print(f"{unsafe:d} of {total} frames unsafe{why and f' ({why})'}. Results are in {output}")

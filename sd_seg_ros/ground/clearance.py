@@ -51,4 +51,5 @@ def _runs_alongside(fan: Projection, sight: Sight, start: int, stop: int) -> boo
         inner = slice(stop, stop + FOOT_LINE_RAYS)
     else:
         return False
-    return np.count_nonzero(sight.nearest_m[inner] < 1.5 * fan.edge_m[inner]) > FOOT_LINE_RAYS / 2
+    near_the_edge = sight.nearest_m[inner] < 1.5 * fan.edge_m[inner]
+    return bool(near_the_edge.sum() > FOOT_LINE_RAYS / 2)

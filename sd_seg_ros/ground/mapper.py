@@ -36,7 +36,9 @@ class Surroundings:
 class Mapper:
     """For one camera. What it remembers outlasts faults, and changes of lens and camera pose."""
 
-    projection: Projection
+    _ground: GroundMemory | None
+    _time_s: float | None
+    _clear_to: np.ndarray | None  # where the last fresh frame's clearance ended
 
     def __init__(self, lens: Lens, camera: Pose, options: CostmapOptions) -> None:
         self.projection = Projection(lens, camera, options)
@@ -90,9 +92,7 @@ class Mapper:
 
     def _forget(self) -> None:
         self._things, self._thing_below = ThingMemory(), False
-        self._ground: GroundMemory | None = None
-        self._time_s: float | None = None
-        self._clear_to: np.ndarray | None = None
+        self._ground = self._time_s = self._clear_to = None
 
     def _sight(self, maps: Maps, table: np.ndarray) -> Sight:
         if maps.depth is None:

@@ -96,6 +96,9 @@ class Segmenter:
         if self.options.sampling == "fixed":
             self._engine(self.working_size(frame))
 
+    def is_prepared(self, frame: Size) -> bool:
+        return self.options.sampling != "fixed" or self.working_size(frame) in self._engines
+
     def with_passes(self, passes: int, backend: str | None = None) -> Segmenter:
         """A second segmenter on the same weights. This one goes on working meanwhile."""
         other = copy.copy(self)

@@ -6,6 +6,8 @@ those read from a bag work as well as rclpy's.
 
 from __future__ import annotations
 
+import logging
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cv2
@@ -13,8 +15,11 @@ import numpy as np
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.limits import check_frame_size
+from sd_seg_ros.media.bit_depth import to_8_bits
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.media.images import decode_image
+
+log = logging.getLogger(__name__)
 
 
 class Encoding(NamedTuple):
@@ -60,36 +65,40 @@ ENCODINGS: dict[str, Encoding] = {
 DEPTH_ENCODINGS = ("16uc1", "32fc1")
 
 
-def to_frame(message: Any, name: str, time_s: float, clock_ns: int) -> Frame:
+def to_frame(message: Any, name: str, time_s: float, clock_ns: int, bit_depth: int = 0) -> Frame:
     """A camera's message, live or recorded. `clock_ns` is the receiver's time when it came."""
     stamp_ns = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
     picture: np.ndarray | InputError
     try:
-        picture = to_rgb(message)
+        picture = to_rgb(message, bit_depth)
     except InputError as error:
         picture = error
     return Frame(name, time_s, picture, stamp_ns, 1e-9 * (clock_ns - stamp_ns))
 
 
-def to_rgb(message: Any) -> np.ndarray:
+def to_rgb(message: Any, bit_depth: int = 0) -> np.ndarray:
     """An Image or a CompressedImage as uint8 RGB (H, W, 3), which may share its memory."""
-    return _from_raw(message) if hasattr(message, "encoding") else _from_compressed(message)
+    return (_from_raw if hasattr(message, "encoding") else _from_compressed)(message, bit_depth)
 
 
 def to_depth(message: Any) -> np.ndarray:
     """A depth Image as float32 metres. Holes stay 0, or not finite."""
     if (name := message.encoding.lower()) not in ("16uc1", "mono16", "32fc1"):
         raise InputError(f"depth must be 16UC1 or 32FC1, got {message.encoding[:40]!r}")
-    kind = np.dtype("f4" if name == "32fc1" else "u2").newbyteorder("<>"[message.is_bigendian > 0])
+    kind = np.dtype("<>"[message.is_bigendian > 0] + ("f4" if name == "32fc1" else "u2"))
     values = _samples(message, Encoding(1, None, kind.itemsize)).copy().view(kind)
     return values * np.float32(1 if name == "32fc1" else 0.001)
 
 
-def _from_raw(message: Any) -> np.ndarray:
+def _from_raw(message: Any, bit_depth: int) -> np.ndarray:
     samples = _samples(message, encoding := _look_up(message.encoding))
     if encoding.sample_bytes == 2:
-        samples = samples[:, 0 if message.is_bigendian else 1 :: 2]  # the high bytes
+        samples = np.ascontiguousarray(samples).view(">u2" if message.is_bigendian else "<u2")
     pixels = samples.reshape(len(samples), message.width, encoding.channels)
+    if encoding.sample_bytes == 2:
+        pixels = to_8_bits(pixels[..., :3], bit_depth)  # alpha is full at any depth
+        if encoding.channels == 4:
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
     return pixels if encoding.to_rgb is None else cv2.cvtColor(pixels, encoding.to_rgb)
 
 
@@ -114,15 +123,27 @@ def _samples(message: Any, encoding: Encoding) -> np.ndarray:
     return np.frombuffer(message.data, np.uint8).reshape(rows, step)[:, :row_bytes]
 
 
-def _from_compressed(message: Any) -> np.ndarray:
+def _from_compressed(message: Any, bit_depth: int) -> np.ndarray:
     # image_transport writes "<encoding before>; jpeg compressed <encoding inside>".
     original = message.format.partition(";")[0].strip().lower()
     if original in DEPTH_ENCODINGS or "compressedDepth" in message.format:
         raise InputError(f"{message.format!r} is a depth image: use the colour camera's topic")
-    rgb = decode_image(bytes(message.data))
-    if original.startswith("bayer_"):  # the mosaic was compressed as a grey picture
+    rgb = decode_image(bytes(message.data), bit_depth)
+    inside = message.format.partition("compressed")[2].strip().lower()
+    if original.startswith("bayer_") and inside in ("", original):  # the mosaic itself
         return cv2.cvtColor(rgb[:, :, 0], _look_up(original).to_rgb or 0)
+    if inside.startswith("mono") and original.startswith(("bayer_", "yu", "uyvy", "nv")):
+        _say_colour_is_lost(message.format)
     return rgb
+
+
+@lru_cache(8)
+def _say_colour_is_lost(form: str) -> None:
+    log.warning(
+        "the frames (%s) lost their colour when they were compressed, so the labels will be "
+        "worse: use the raw topic, or convert to rgb8 before compressing",
+        form,
+    )
 
 
 def _look_up(name: str) -> Encoding:

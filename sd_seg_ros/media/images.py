@@ -3,30 +3,43 @@
 from __future__ import annotations
 
 import io
+import logging
 import re
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import write_atomically
 from sd_seg_ros.limits import check_frame_size
+from sd_seg_ros.media.bit_depth import to_8_bits
 
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES = {
+    *(".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm"),
+    *(".png", ".ppm", ".tif", ".tiff", ".webp"),
+}
+CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
+
+log = logging.getLogger(__name__)
 
 
 def list_images(folder: Path) -> list[Path]:
-    """The images in a folder, 2 before 10. Hidden files and other kinds are passed over."""
-    paths = [
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file() and path.name[0] != "."
-    ]
+    """The images in a folder, 2 before 10. What else it holds is named in a warning."""
+    entries = [p for p in folder.iterdir() if p.name[0] != "." and p.name.lower() not in CLUTTER]
+    paths = [p for p in entries if p.suffix.lower() in IMAGE_SUFFIXES and not p.is_dir()]
+    others = {"/" if p.is_dir() else p.suffix.lower(): p for p in set(entries) - set(paths)}
+    such = ", ".join(sorted(p.name + "/" * p.is_dir() for p in others.values())[:8])
     if not paths:
-        raise InputError(f"{folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
+        kinds = ", ".join(sorted(IMAGE_SUFFIXES))
+        raise InputError(f"{folder} holds no images ({kinds}){such and f', only {such}'}")
+    if others:
+        log.warning(
+            "passing over %d subfolders or files of other kinds in %s, such as %s",
+            *(len(entries) - len(paths), folder, such),
+        )
     return sorted(paths, key=lambda path: (natural_order(path.name), path.name))
 
 
@@ -35,15 +48,15 @@ def natural_order(name: str) -> list[int | str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def read_image(path: Path) -> np.ndarray:
+def read_image(path: Path, bit_depth: int = 16) -> np.ndarray:
     """The file as uint8 RGB (H, W, 3), whatever its depth and channels."""
     try:
-        return decode_image(path.read_bytes())
+        return decode_image(path.read_bytes(), bit_depth)
     except (OSError, InputError) as error:
         raise InputError(f"cannot read {path}: {error}") from error
 
 
-def decode_image(data: bytes) -> np.ndarray:
+def decode_image(data: bytes, bit_depth: int = 16) -> np.ndarray:
     """An encoded picture as uint8 RGB. Its size is checked before any pixel is decoded.
 
     Pillow does this since it can read a header alone, and raises where OpenCV only prints.
@@ -53,9 +66,12 @@ def decode_image(data: bytes) -> np.ndarray:
             check_frame_size(image.height, image.width)
             if image.mode == "F":
                 raise InputError("the picture holds floats, as a depth image does")
+            deep = has_16_bit_colour(image)
             upright = ImageOps.exif_transpose(image) or image
             if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
-                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+                upright = Image.fromarray(to_8_bits(np.asarray(upright), bit_depth))
+            elif deep and bit_depth < 16:  # Pillow keeps only the high bytes of 16-bit colour
+                return to_8_bits(decode_16_bit_colour(data)[..., :3], bit_depth)
             return np.array(upright.convert("RGB"))
     except InputError:
         raise
@@ -65,6 +81,18 @@ def decode_image(data: bytes) -> np.ndarray:
         raise InputError("the data is no JPEG, PNG or other known picture") from error
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"the picture is corrupt or cut short: {error}") from error
+
+
+def has_16_bit_colour(image: ImageFile.ImageFile) -> bool:
+    """Ask before its pixels are loaded."""
+    return image.mode.startswith("RGB") and any(";16" in str(tile[3]) for tile in image.tile)
+
+
+def decode_16_bit_colour(data: bytes) -> np.ndarray:
+    """As uint16 RGBA."""
+    if (bgra := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
+        raise InputError("the picture is corrupt or cut short")
+    return cv2.cvtColor(bgra, cv2.COLOR_BGRA2RGBA if bgra.shape[2] == 4 else cv2.COLOR_BGR2RGBA)
 
 
 def write_image(path: Path, image: np.ndarray) -> None:

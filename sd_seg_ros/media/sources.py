@@ -2,99 +2,63 @@
 
 from __future__ import annotations
 
-import logging
+import os
 import re
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.limits import check_frame_size
 from sd_seg_ros.media.bags import is_bag, open_bag
+from sd_seg_ros.media.bit_depth import check_bit_depth
 from sd_seg_ros.media.frames import Frame, Source
 from sd_seg_ros.media.images import IMAGE_SUFFIXES, list_images, read_image
-
-log = logging.getLogger(__name__)
+from sd_seg_ros.media.video import open_camera, open_video
 
 STREET = "street"
 SOURCE_HELP = (
     f"An image, a folder of images, a video, a bag, a camera index, or `{STREET}` (drawn)."
 )
+LONGEST_NAME = 250  # bytes, which leaves room for a suffix
 
 
-def open_source(source: str, topic: str | None = None) -> Source:
+def is_drawn(source: str) -> bool:
+    """A file or folder of that name comes first."""
+    return source == STREET and not Path(source).exists()
+
+
+def open_source(source: str, topic: str | None = None, bit_depth: int = 0) -> Source:
     path = Path(source).expanduser()
+    check_bit_depth(bit_depth)
     if is_bag(path):
-        return open_bag(path, topic)
+        return open_bag(path, topic, bit_depth)
     if topic is not None:
         raise InputError(f"--topic chooses among a bag's topics, and {source} is no bag")
     if path.is_dir():
-        return _stills(list_images(path))
+        return _stills(list_images(path), bit_depth)
     if path.is_file():
-        return _stills([path]) if path.suffix.lower() in IMAGE_SUFFIXES else _video(path)
+        is_still = path.suffix.lower() in IMAGE_SUFFIXES
+        return _stills([path], bit_depth) if is_still else open_video(path)
     if source.isdecimal():
-        return _camera(int(source))
+        return open_camera(int(source))
     raise InputError(f"{source} does not exist. SOURCE is: {SOURCE_HELP}")
 
 
-def _stills(paths: list[Path]) -> Source:
+def _stills(paths: list[Path], bit_depth: int) -> Source:
     stems_differ = len({path.stem for path in paths}) == len(paths)
 
     def frames() -> Iterator[Frame]:
-        for path in paths:
+        for index, path in enumerate(paths):
             name = path.stem if stems_differ else path.name
+            if len(os.fsencode(name)) > LONGEST_NAME:
+                name = f"{name[:50]}~{index}"
             try:
-                yield Frame(name, None, read_image(path))
+                yield Frame(name, None, read_image(path, bit_depth))
             except InputError as error:
                 yield Frame(name, None, error)
 
     return Source(frames, len(paths))
-
-
-def _video(path: Path) -> Source:
-    capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
-    rate_hz, count = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
-    if not capture.isOpened() or rate_hz <= 0:
-        raise InputError(f"{path} is no image or video that OpenCV can read")
-    height, width = capture.get(cv2.CAP_PROP_FRAME_HEIGHT), capture.get(cv2.CAP_PROP_FRAME_WIDTH)
-    check_frame_size(int(height), int(width))
-    capture.release()
-
-    def frames() -> Iterator[Frame]:
-        read = 0
-        for read, rgb in enumerate(_read(cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)), 1):
-            yield Frame(f"{read - 1:06d}", (read - 1) / rate_hz, rgb)
-        if not read:
-            raise InputError(f"{path} has no frame that OpenCV can decode")
-        if read < 0.9 * count:  # some containers only estimate their count
-            log.warning("%s ended after %d of its %d frames: it may be damaged", path, read, count)
-
-    return Source(frames, count if count > 0 else None)
-
-
-def _camera(index: int) -> Source:
-    def frames() -> Iterator[Frame]:
-        capture, start = cv2.VideoCapture(index), time.monotonic()
-        if not capture.isOpened():
-            raise InputError(f"cannot open camera {index}")
-        for number, rgb in enumerate(_read(capture)):
-            yield Frame(f"{number:06d}", time.monotonic() - start, rgb)
-        raise InputError(f"camera {index} stopped delivering frames")
-
-    return Source(frames, live=True)
-
-
-def _read(capture: cv2.VideoCapture) -> Iterator[np.ndarray]:
-    try:
-        while (bgr := capture.read()[1]) is not None:
-            yield cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
-    finally:
-        capture.release()
 
 
 def part(source: Source, frames: str, every: int = 1) -> Source:

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import check_format_version, write_atomically
+from sd_seg_ros.files import check_format_version, plain_name, write_atomically
 from sd_seg_ros.network.graph import Network
 from sd_seg_ros.network.presets import FAMILIES, Architecture
 from sd_seg_ros.network.pretrained import BACKBONES, BackboneError, Pretrained
@@ -98,7 +98,8 @@ def save_model(model: Model, path: Path) -> None:
 def read_tensors(path: Path, key: str, newest: int, kind: str) -> tuple[dict[str, Tensor], Any]:
     """The tensors of a safetensors file, and the versioned JSON under `key` in its metadata."""
     try:
-        with safetensors.safe_open(path, "pt") as file:
+        path.stat()  # so that an error names this file, and not the link
+        with plain_name(path) as link, safetensors.safe_open(link, "pt") as file:
             description = json.loads((file.metadata() or {})[key])
             check_format_version(description, newest)
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118

@@ -12,6 +12,7 @@ from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.perception import Perception, Report
 from sd_seg_ros.ros.advice import Advice, cause_of
 from sd_seg_ros.ros.link import Figures, Link, Outcome
+from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.outputs import Outputs
 from sd_seg_ros.ros.rebuilder import Rebuilder
 from sd_seg_ros.ros.watchdog import BUILD_TIMEOUT_S, Watchdog
@@ -24,7 +25,7 @@ class Job(NamedTuple):
     received_at: float  # on the steady clock
     clock_ns: int  # the same moment, on the node's clock
     safety: SafetyOptions
-    hang_timeout_s: float
+    options: NodeOptions
 
 
 class FrameServer:
@@ -54,7 +55,7 @@ class FrameServer:
         self._worker.stop(wait_s=1.0)
 
     def _serve(self, job: Job) -> None:
-        self._watchdog.deadline = time.monotonic() + job.hang_timeout_s
+        self._watchdog.deadline = time.monotonic() + job.options.hang_timeout_s
         try:
             self._deliver(job, self._step(job))
         except Exception as error:  # in decoding or publishing; the next frame may be fine
@@ -65,12 +66,12 @@ class FrameServer:
     def _step(self, job: Job) -> Report:
         perception = self._perception
         perception.segmenter, perception.options = self._engines.segmenter, job.safety
-        frame = to_frame(job.message, "", job.received_at, job.clock_ns)
+        frame = to_frame(job.message, "", job.received_at, job.clock_ns, job.options.bit_depth)
         if not isinstance(frame.picture, InputError):
-            self._engines.frame_size = size = frame.rgb.shape[:2]
+            size = frame.rgb.shape[:2]
             self._watchdog.deadline = time.monotonic() + BUILD_TIMEOUT_S
-            perception.segmenter.prepare(size)
-            self._watchdog.deadline = time.monotonic() + job.hang_timeout_s
+            perception.segmenter = self._engines.ready_for(size)
+            self._watchdog.deadline = time.monotonic() + job.options.hang_timeout_s
         return perception.step(frame, job.received_at)
 
     def _deliver(self, job: Job, report: Report) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from sd_seg_ros.errors import InputError
+from sd_seg_ros.ros.parameter_files import missed_sections
 from sd_seg_ros.settings import Setting, Settings, unknown_name
 
 log = logging.getLogger(__name__)
@@ -45,6 +47,8 @@ class Parameters:
         # Sees new values before they are stored, and may refuse them with an InputError.
         self.on_change: Callable[[Mapping[type, Any]], None] = lambda groups: None
 
+        for warning in missed_sections(sys.argv, node.get_fully_qualified_name()):
+            log.warning("%s", warning)
         given = {name: each.value for name, each in node.get_parameters_by_prefix("").items()}
         for name in [name for name in given if name not in self._homes]:
             del given[name]

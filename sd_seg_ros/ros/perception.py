@@ -84,9 +84,10 @@ class PerceptionNode(Node):
         if self.get_parameter("use_sim_time").value:  # a world that stands still is no fault
             safety = replace(safety, frozen_s=0)
         received_at = self._arrivals.of_frame(time.monotonic(), safety.max_age_s)
-        timeout_s = self._settings[NodeOptions].hang_timeout_s
         clock_ns = self.get_clock().now().nanoseconds
-        self._server.submit(Job(message, received_at, clock_ns, safety, timeout_s))
+        self._server.submit(
+            Job(message, received_at, clock_ns, safety, self._settings[NodeOptions])
+        )
 
     def _note_awake(self) -> None:
         self._arrivals.awake(time.monotonic(), self._settings[SafetyOptions].max_age_s)

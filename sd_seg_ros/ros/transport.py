@@ -32,8 +32,9 @@ def profile_variables(environment: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def profile_environment(environment: Mapping[str, str]) -> dict[str, str]:
-    """What to add to `environment`: nothing if the user has a profile of their own."""
-    if any(map(environment.get, PROFILE_VARIABLES)) or any(map(os.path.exists, PROFILE_FILES)):
+    """What to add to `environment`: nothing if the user has chosen a profile or transports."""
+    chosen = (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS")
+    if any(map(environment.get, chosen)) or any(map(os.path.exists, PROFILE_FILES)):
         return {}
     return dict.fromkeys(profile_variables(environment), str(profile_path(environment)))
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.ground.costs import OBSTACLE, UNKNOWN
 from sd_seg_ros.media import views
 from sd_seg_ros.media.images import write_image
+from sd_seg_ros.media.video import video_writer
 from sd_seg_ros.simulation.closed_loop import HALF_WIDTH_M, NOSE_M, Moment
 from sd_seg_ros.simulation.courses import SIZE
 
@@ -24,11 +24,7 @@ _COLOURS[OBSTACLE], _COLOURS[UNKNOWN] = (230, 30, 30), (55, 55, 65)
 
 class DriveFilm:
     def __init__(self, path: Path, rate_hz: float) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        size, codec = (SIZE[1] + SIDE, SIDE + BANNER), cv2.VideoWriter.fourcc(*"mp4v")
-        self._path, self._video = path, cv2.VideoWriter(str(path.resolve()), codec, rate_hz, size)
-        if not self._video.isOpened():
-            raise InputError(f"OpenCV cannot write {path}")
+        self._path, self._video = path, video_writer(path, rate_hz, (SIDE + BANNER, SIZE[1] + SIDE))
         self._last: np.ndarray | None = None
 
     def add(self, moment: Moment) -> None:

@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.media import views
 from sd_seg_ros.media.images import write_image
+from sd_seg_ros.media.video import video_writer
 from sd_seg_ros.safety.monitor import Verdict
 
 RATE_HZ = 10
@@ -22,11 +22,8 @@ class Film:
     def __init__(self, folder: Path, first: np.ndarray) -> None:
         """`first` is a `views.strip`. It sets the video's size."""
         self._folder, self._size = folder, first.shape[1::-1]
-        size = self._as_video(first, Verdict(frozenset(), False), "").shape[1::-1]
-        codec = cv2.VideoWriter.fourcc(*"mp4v")
-        self._video = cv2.VideoWriter(str(folder.resolve() / "demo.mp4"), codec, RATE_HZ, size)
-        if not self._video.isOpened():
-            raise InputError(f"OpenCV cannot write {folder / 'demo.mp4'}")
+        size = self._as_video(first, Verdict(frozenset(), False), "").shape
+        self._video = video_writer(folder / "demo.mp4", RATE_HZ, size)
         self._frames = 0
         self._state: State | None = None
         self._since_s, self._moment = 0.0, first

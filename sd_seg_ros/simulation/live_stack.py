@@ -45,7 +45,7 @@ def live_stack(course: Course, perception: Mapping[str, object] | None) -> Itera
     cv2.setNumThreads(1)  # leave the cores to the nodes
     mount = ("camera_height_m", "camera_pitch_deg", "camera_forward_m")
     with ros_context() as stop, ExitStack() as started:
-        wanted = {
+        wanted: dict[str, Mapping[str, object]] = {
             "costmap": {name: float(getattr(course, name)) for name in mount},
             "planner": {"needs_clearance": True},
             **({} if perception is None else {"node": perception}),

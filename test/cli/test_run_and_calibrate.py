@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 
 import cv2
 import numpy as np
@@ -68,8 +69,13 @@ def test_calibrating_makes_a_strange_place_familiar(capsys, tmp_path, street):
     calibrate = ("calibrate", tmp_path / "in", "-o", site, "--false-alarm-rate", 0.05)
     short = sd_seg(capsys, *calibrate, "--frames", ":99")
     assert short.status == 2 and "got 99" in short.err and not site.exists()
-    fitted = sd_seg(capsys, *calibrate, "--frames", ":100")
-    assert fitted.status == 0 and "100 frames. Thresholds" in fitted.out
+    nowhere = sd_seg(capsys, "calibrate", tmp_path / "in", "-o", tmp_path / "in/0.bmp/site.yaml")
+    assert "cannot write in" in nowhere.err
+    (tmp_path / "cut.bmp").write_bytes((tmp_path / "in/0.bmp").read_bytes()[:999])
+    others = tmp_path / "cut.bmp", tmp_path / "in/0.bmp"
+    fitted = sd_seg(capsys, *calibrate, *others, "--frames", ":100")
+    assert fitted.status == 0 and "101 frames. Thresholds" in fitted.out
+    assert "left out 1 frames that cannot be read" in fitted.err
     assert re.search(r"\| fog .*\| (\d) of \1 +\|\n", fitted.out), fitted.out
 
     sd_seg(capsys, *rest, "-o", tmp_path / "before")
@@ -113,3 +119,36 @@ def test_a_still_bag_is_frozen_unless_it_is_simulated(capsys, tmp_path, street, 
     bag = write_bag(tmp_path, "MCAP", frames, [0.4 * n for n in range(9)])
     sd_seg(capsys, "run", bag, "--topic", "/cam", "-o", tmp_path / "out")
     assert rows(tmp_path / "out")[-1]["fault"] == frozen
+
+
+def test_overwrite_keeps_old_results_until_there_is_a_new_one(
+    capsys, tmp_path, footage, monkeypatch
+):
+    out, names = tmp_path / "out", ["a", "caf\udce9", "n" * 251]
+    for name in names:
+        write_image(tmp_path / "in" / f"{name}.png", footage[0])
+    assert sd_seg(capsys, "run", tmp_path / "in", "-o", out).status == 0
+    assert len(before := rows(out)) == len(list((out / "labels").iterdir())) == 3
+    (tmp_path / "bad.png").write_text("no picture")
+    for source, cause in (
+        (tmp_path / "bad.png", "is as it was"),
+        (out / "views", "its own results"),
+    ):
+        assert cause in sd_seg(capsys, "run", source, "-o", out, "--overwrite").err
+        assert rows(out) == before
+
+    write_image(tmp_path / "killed.png", footage[0])
+    with monkeypatch.context() as patch:  # between a frame's labels and its row
+        patch.setattr("sd_seg_ros.media.views.strip", lambda *_: sys.exit(9))
+        assert sd_seg(capsys, "run", tmp_path / "killed.png", "-o", out, "--overwrite").status == 9
+    (out / "labels/mine.png").write_text("the user's")
+    again = sd_seg(capsys, "run", tmp_path / "in/a.png", "-o", out, "--overwrite")
+    assert {path.name for path in (out / "labels").iterdir()} == {"a.png", "mine.png"}
+    assert "mine.png" in again.err
+
+
+def test_a_folder_called_street_comes_before_the_drawn_one(capsys, tmp_path, footage, monkeypatch):
+    write_image(tmp_path / "street/only.png", footage[0])
+    monkeypatch.chdir(tmp_path)
+    sd_seg(capsys, "run", "street", "-o", "out")
+    assert [row["name"] for row in rows(tmp_path / "out")] == ["only"]

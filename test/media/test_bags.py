@@ -1,4 +1,7 @@
+import shutil
+import sqlite3
 import tracemalloc
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -38,13 +41,71 @@ def test_several_topics_are_listed_to_choose_from(tmp_path):
     assert len(list(open_source(bag, "/right/compressed").frames())) == 2
 
 
-@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3", "ROS1"])
-def test_a_bag_cut_short_says_so(tmp_path, storage):
-    bag = write_bag(tmp_path, storage, {"/a": [RAW] * 50})
-    (file,) = (path for path in tmp_path.rglob("*.*") if path.suffix != ".yaml")
-    file.write_bytes(file.read_bytes()[:6000])
-    with pytest.raises(InputError, match="cannot read the bag"):
-        list(open_source(bag).frames())
+def noise(count):
+    frames = np.random.default_rng(0).integers(0, 256, (count, 100, 120, 3), np.uint8)
+    return frames, {"/a": [vars(encode(rgb, "rgb8")) for rgb in frames]}
+
+
+FORMS = [
+    *((storage, each) for storage in ("MCAP", "SQLITE3") for each in (None, "FILE", "MESSAGE")),
+    ("MCAP", "STORAGE"),
+]
+
+
+@pytest.mark.parametrize(("storage", "compression"), FORMS)
+def test_a_bag_reads_the_same_however_it_is_named(tmp_path, storage, compression):
+    frames, topics = noise(3)
+    bag = Path(write_bag(tmp_path, storage, topics, compression=compression))
+    for name in (bag, *bag.iterdir()):
+        assert np.array_equal([frame.rgb for frame in open_source(str(name)).frames()], frames)
+
+
+@pytest.mark.parametrize(("storage", "compression"), FORMS)
+@pytest.mark.parametrize("kept", [0.45, 0.9])
+def test_a_power_loss_costs_only_the_last_frames(tmp_path, caplog, storage, compression, kept):
+    frames, topics = noise(40)
+    bag = Path(write_bag(tmp_path, storage, topics, compression=compression))
+    (bag / "metadata.yaml").unlink()
+    (file,) = bag.iterdir()
+    file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
+    source = open_source(str(bag))
+    read = [frame.rgb for frame in source.frames()]
+    lost_at_most = 1 if (storage, compression) == ("MCAP", None) else 5  # a block, or a page
+    assert 40 * kept - lost_at_most <= len(read) == source.count < 40
+    assert np.array_equal(read, frames[: len(read)]) and "is cut short" in caplog.text
+
+
+def test_frames_that_are_still_in_sqlites_log_are_read(tmp_path):
+    (file,) = Path(write_bag(tmp_path, "SQLITE3", {"/a": [RAW]})).glob("*.db3")
+    recorder = sqlite3.connect(file, isolation_level=None)
+    recorder.execute("PRAGMA journal_mode = WAL")
+    recorder.execute(
+        "INSERT INTO messages SELECT id + 1, topic_id, timestamp + 5, data FROM messages"
+    )
+    left = shutil.copytree(file.parent, tmp_path / "after")
+    recorder.close()
+    assert len(list(open_source(str(left)).frames())) == 2
+
+
+def test_a_split_bag_is_timed_by_its_files_and_a_missing_one_is_named(tmp_path, caplog):
+    for number in (10, 2, 1):
+        (folder := tmp_path / str(number)).mkdir()
+        bag = Path(write_bag(folder, "MCAP", {"/a": [RAW] * 2}, [number, number + 0.5]))
+        next(bag.glob("*.mcap")).rename(tmp_path / f"drive_{number}.mcap")
+    (bag / "metadata.yaml").rename(tmp_path / "metadata.yaml")
+    times = [frame.time_s for frame in open_source(str(tmp_path)).frames()]
+    assert times == pytest.approx([0, 0.5, 1, 1.5, 9, 9.5]) and "is missing from" in caplog.text
+    assert open_source(str(tmp_path / "drive_2.mcap")).count == 2
+    assert "has 2 more files: name its folder" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("a.bag", "cannot read the bag"), ("a.mcap", "no whole")]
+)
+def test_a_bag_with_nothing_to_save_says_so(tmp_path, name, cause):
+    (tmp_path / name).write_bytes(bytes(6000))
+    with pytest.raises(InputError, match=cause):
+        open_source(str(tmp_path / name))
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3", "ROS1"])

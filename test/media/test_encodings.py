@@ -78,3 +78,22 @@ def test_a_compressed_frame_cut_anywhere_is_refused(suffix, share):
 def test_compressed_depth_is_refused():
     with pytest.raises(InputError, match="depth"):
         to_rgb(compressed(NOISE[:, :, 0], ".png", "16UC1; compressedDepth png"))
+
+
+@pytest.mark.parametrize("name", ["mono16", "bgr16", "bayer_rggb16"])
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_fewer_bits_in_16_need_their_depth_and_then_give_the_same_picture(name, bits):
+    whole = encode(NOISE, name)
+    samples = np.frombuffer(whole.data, "<u2") >> (16 - bits)
+    partial = SimpleNamespace(**vars(whole) | {"data": samples.tobytes()})
+    with pytest.raises(InputError, match="set bit_depth"):
+        to_rgb(partial)
+    with pytest.raises(InputError, match="bit_depth cannot be 9"):
+        to_rgb(partial, 9)
+    assert (to_rgb(partial, bits) == to_rgb(whole)).all()
+
+
+@pytest.mark.parametrize("original", ["bayer_rggb8", "yuv422"])
+def test_a_frame_that_compression_made_grey_stays_as_it_is_and_that_is_said(caplog, original):
+    message = compressed(NOISE[:, :, 0], ".png", f"{original}; jpeg compressed mono8")
+    assert (to_rgb(message) == NOISE[:, :, :1]).all() and "lost their colour" in caplog.text

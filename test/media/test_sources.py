@@ -4,11 +4,12 @@ import pytest
 
 from sd_seg_ros import InputError
 from sd_seg_ros.media.sources import open_source, part
+from sd_seg_ros.media.video import video_writer
 
 GREY = np.arange(48, dtype=np.uint8).reshape(6, 8) * 5
 
 
-def test_a_folder_as_users_fill_it(tmp_path):
+def test_a_folder_as_users_fill_it(tmp_path, caplog):
     colour = np.dstack([GREY] * 3)
     for name, pixels in {
         "f10.png": GREY,
@@ -17,9 +18,14 @@ def test_a_folder_as_users_fill_it(tmp_path):
         "f11 ü.png": np.dstack([colour, np.full_like(GREY, 255)]),
     }.items():
         (tmp_path / name).write_bytes(cv2.imencode("." + name.split(".")[1].lower(), pixels)[1])
-    for stray in ("notes.txt", "._f2.PNG", "Thumbs.db"):
+    for stray in ("notes.txt", "._f2.PNG", "Thumbs.db", "f3.HEIC"):
         (tmp_path / stray).write_text("no picture")
+    (tmp_path / "F1.tiff").rename(tmp_path / "F1.jfif")
+    (tmp_path / "more").mkdir()
     frames = list(open_source(str(tmp_path)).frames())
+    assert (
+        "over 3 subfolders or files" in caplog.text and "f3.HEIC, more/, notes.txt" in caplog.text
+    )
     assert [frame.name for frame in frames] == ["F1", "f2", "f10", "f11 ü"]
     assert all((frame.rgb == colour).all() and frame.time_s is None for frame in frames)
 
@@ -53,3 +59,27 @@ def test_what_is_no_source_says_so(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             open_source(str(tmp_path / source))
+
+
+@pytest.mark.parametrize("name", ["clip.mp4", "caf\udce9 %d.mp4"])
+def test_a_video_goes_on_past_damage_and_says_what_is_lost(tmp_path, name):
+    video = video_writer(path := tmp_path / name, 10, (96, 128))
+    for rgb in np.random.default_rng(0).integers(0, 256, (60, 96, 128, 3), np.uint8):
+        video.write(rgb)
+    video.release()
+    data = bytearray(path.read_bytes())
+    data[len(data) // 5 : len(data) // 3] = bytes(len(data) // 3 - len(data) // 5)
+    path.write_bytes(data)
+    frames = list(open_source(str(path)).frames())
+    lost = [frame for frame in frames if isinstance(frame.picture, InputError)]
+    assert (
+        len(frames) == 60 and 0 < len(lost) < 20 and "is damaged at frame" in str(lost[0].picture)
+    )
+    assert frames[-1].rgb.any() and frames[-1].time_s == pytest.approx(5.9)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_still_with_12_bits_needs_its_depth(tmp_path, channels):
+    cv2.imwrite(str(tmp_path / "a.png"), np.dstack([16 * GREY.astype(np.uint16)] * channels))
+    assert "set bit_depth" in str(next(open_source(str(tmp_path)).frames()).picture)
+    assert (next(open_source(str(tmp_path), bit_depth=12).frames()).rgb == GREY[..., None]).all()

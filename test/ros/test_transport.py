@@ -54,3 +54,8 @@ def test_the_demos_domain_is_never_the_users(monkeypatch):
 def test_the_flags_profile_reaches_as_far_as_the_users_discovery(environment, file):
     added = flags_environment(environment)
     assert added[PROFILE_VARIABLES[1]].endswith(f"/{file}") if file else added == {}
+
+
+def test_the_users_choice_of_transports_is_left_alone():
+    environment = {"FASTDDS_BUILTIN_TRANSPORTS": "LARGE_DATA"}
+    assert profile_environment(environment) == flags_environment(environment) == {}

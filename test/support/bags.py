@@ -5,14 +5,17 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 
-def write_bag(folder, storage, topics, times_s=None):
+def write_bag(folder, storage, topics, times_s=None, compression=None):
     """Frames are a tenth of a second apart, unless they are given times."""
     ros1 = storage == "ROS1"
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
     path = folder / ("drive.bag" if ros1 else "drive")
     serialise = store.serialize_ros1 if ros1 else store.serialize_cdr
     options = {} if ros1 else {"version": 8, "storage_plugin": rosbag2.StoragePlugin[storage]}
-    with (rosbag1 if ros1 else rosbag2).Writer(path, **options) as writer:
+    writer = (rosbag1 if ros1 else rosbag2).Writer(path, **options)
+    if compression:
+        writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
+    with writer:
         for topic, frames in topics.items():
             kind = "sensor_msgs/msg/" + ("CompressedImage" if "format" in frames[0] else "Image")
             connection = writer.add_connection(topic, kind, typestore=store)

@@ -1,10 +1,11 @@
 """The sets that users bring, and their class files as editors and spreadsheets save them."""
 
+import contextlib
 import shutil
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -12,7 +13,8 @@ from sd_seg_ros import InputError
 from sd_seg_ros.media.images import write_image
 from sd_seg_training.data import VOID, Dataset, load_split
 from sd_seg_training.data.camvid import ORIGINAL
-from sd_seg_training.data.classes import Classes, Entry, read_class_file
+from sd_seg_training.data.class_file import read_class_file
+from sd_seg_training.data.classes import Classes, Entry
 
 NAMES, COLOURS = ("lawn", "tall grass", "zone 2"), ((0, 200, 0), (90, 90, 0), (255, 255, 255))
 CVAT = (
@@ -56,6 +58,9 @@ def make_set(root, mask=PAINTED, classes=CVAT, images="images/{}.jpg", masks="ma
         CSV.replace(",", "\t"),
         CSV.partition("\n")[2],
         "Our classes,,,\n,,,\n" + CSV.replace("\n", ",\n") + ",,,\n\n",
+        'Label;Colour\nlawn;#00C800\ntall grass;5a5a00\nzone 2;"(255, 255, 255)"',
+        "lawn #00c800\ntall grass,#5A5A00\nzone 2: #FFFFFF",
+        "# Our garden\n" + CVAT.replace("tall", "# plants\ntall"),
         '"B","G","R","Class name","note"\n0.0,200.0,0.0,"lawn","a, b"\n'
         "0,90,90,tall\xa0grass\n255,255,255,zone 2,",
     ],
@@ -76,6 +81,14 @@ def test_a_class_file_reads_the_same_however_it_was_saved(tmp_path, text):
         ((CVAT + "path").encode(), "line 5: it has name, and the lines before it name r g b"),
         (b"lawn 1\npath 0", "If that is its id, put it first"),
         (b"lawn,0,200\npath,1,2", "line 1: cannot read"),
+        (b"lawn,0,200,0,7\npath,1,2,3,8", "line 1: cannot read"),
+        (b"1. lawn\n2. path", "If that is its id"),
+        (b"lawn (1)\npath (0)", "If that is its id"),
+        (b"sky\n#1 road\ngrass", "line 2: is '#1 road' a comment or a class"),
+        (b"#1 road\nsky\ngrass", "line 1: is '#1 road' a comment or a class"),
+        (b"name,code\nlawn,1\npath,0", "does the column 'code' hold the masks' ids"),
+        (b"#,name\n1,lawn\n2,path", "does the column '#' hold the masks' ids"),
+        (b"name,id,trainId\nlawn,7,0\npath,8,1", "two columns give the id"),
     ],
 )
 def test_a_class_file_that_is_in_doubt_is_refused(tmp_path, data, cause):
@@ -109,12 +122,109 @@ def test_every_kind_of_mask_gives_the_same_labels(tmp_path, mask):
     assert (split.labels[0].numpy() == IDS).all()
 
 
-def test_white_is_a_class_in_a_black_and_white_mask_only_if_a_class_file_says_so(tmp_path):
+def test_white_is_a_class_in_a_black_and_white_mask_only_if_a_class_file_has_two(tmp_path):
     mask = np.where(IDS == 1, 255, 0).astype(np.uint8)
     with pytest.raises(InputError, match="255 as unlabelled and no class file, has 1 classes"):
         load_split(make_set(tmp_path, mask, None), "train")
-    split = load_split(make_set(tmp_path, mask, "wall:0,0,0::\nfloor:255,255,255::"), "train")
-    assert (split.labels[0].numpy() == (IDS == 1)).all()
+    for classes in ("wall:0,0,0::\nfloor:255,255,255::", "wall\nfloor"):
+        split = load_split(make_set(tmp_path, mask, classes), "train")
+        assert (split.labels[0].numpy() == (IDS == 1)).all()
+
+
+def test_a_class_with_no_pixels_beside_a_value_taken_for_void_is_an_error(tmp_path):
+    mask, classes = np.where(IDS == 2, 255, IDS).astype(np.uint8), "0 wall\n1 floor\n2 door\n"
+    with pytest.raises(InputError, match=r"no mask shows door, .* the value 255 in .*1.png"):
+        Dataset(make_set(tmp_path, mask, classes))
+    split = load_split(make_set(tmp_path, mask, classes + "255 void"), "train")
+    assert (split.labels[0].numpy() == mask).all()
+
+
+@pytest.mark.parametrize(
+    "title", ["Classes", "class names:", "__ignore__", "Garden", "our labels 2"]
+)
+def test_a_title_never_shifts_the_classes(tmp_path, title):
+    make_set(tmp_path, IDS, "\n".join([title, *NAMES]))
+    if title in ("Garden", "our labels 2"):
+        with pytest.raises(InputError, match="a title or a class"):
+            Dataset(tmp_path)
+        assert Dataset(make_set(tmp_path, IDS, f"{title}\na\nb")).classes.names == (title, "a", "b")
+    else:
+        assert Dataset(tmp_path).classes.names == NAMES
+
+
+FORMS = [  # a heading, and a line
+    *(("", line) for line in ("{i} {n}", "{i},{n}", "{i}\t{n}", "{i}: {n}", "{n}={i}", "{n}: {i}")),
+    *(
+        ("", line)
+        for line in ("{n},{i}", "{n} {i}", "{i}) {n}", "{n} [{i}]", "{i} {n} {r} {g} {b}")
+    ),
+    *(("", line) for line in ("{i} {n} #{x}", "{n},{i},{r},{g},{b}", "{i},{r},{g},{b},{n}")),
+    ("Pixel Value, Class", "{i}, {n}"),
+    ("name;train_id;hex", "{n};{i};#{x}"),
+    ("label,name", "{i},{n}"),
+    ("Class Name\tcode", "{n}\t{i}"),
+    ("Our classes\n\nr,g,b,value,category", "{r},{g},{b},{i},{n}"),
+    ("nummer,klasse", "{i},{n}"),
+]
+WORDS = ["sky", "tall grass", "zone 2", "Straße", "no-go", "4x4", "red", "label", "2 wheeler", "id"]
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from(FORMS),
+    st.lists(st.sampled_from(WORDS), min_size=2, max_size=6, unique=True),
+    st.permutations(range(12)),
+    st.sampled_from(["\n", "\r\n", " \n\n"]),
+)
+def test_a_random_list_comes_back_the_same_or_is_refused(tmp_path_factory, form, names, ids, end):
+    lines = [
+        form[1].format(n=n, i=i, r=9 * i, g=200, b=i, x=bytes([9 * i, 200, i]).hex())
+        for n, i in zip(names, ids, strict=False)
+    ]
+    (path := tmp_path_factory.getbasetemp() / "list.txt").write_bytes(
+        end.join([form[0], *lines]).encode()
+    )
+    with contextlib.suppress(InputError):
+        assert [entry[:2] for entry in read_class_file(path)] == list(zip(ids, names, strict=False))
+
+
+@pytest.mark.parametrize("mask", [Image.fromarray(IDS), palette(IDS, COLOURS)])
+def test_a_transparent_value_is_void(tmp_path, mask):
+    mask.info["transparency"] = 0
+    labels = load_split(make_set(tmp_path, mask), "train").labels[0].numpy()
+    assert (labels == np.where(IDS == 0, VOID, IDS)).all()
+
+
+@pytest.mark.parametrize("pixels", [np.dstack([IDS] * 3), 257 * PAINTED.astype(int)])
+def test_16_bit_colour_masks(tmp_path, pixels):
+    for path in (make_set(tmp_path) / "masks").iterdir():
+        write_image(path, pixels.astype(np.uint16))
+    assert (load_split(tmp_path, "train").labels[0].numpy() == IDS).all()
+
+
+def test_linked_folders_are_followed_and_other_tools_folders_are_passed_over(tmp_path):
+    make_set(tmp_path, images="elsewhere/{}.png", masks="SegmentationClass/day/{}.png")
+    for folder in ("images", "labels"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "labels/1.txt").write_text("0 0.5 0.5 0.1 0.1")
+    (tmp_path / "images/day").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/loop").symlink_to(tmp_path / "images")
+    (tmp_path / "classes.txt").rename(tmp_path / "train_classes.txt")
+    dataset = Dataset(tmp_path)
+    assert len(dataset.pairs_of("all")) == 3 and dataset.classes.names == NAMES
+
+
+def test_masks_beside_their_images_as_roboflow_exports_them(tmp_path):
+    for split in ("train", "valid", "test"):
+        make_set(tmp_path, IDS, None, split + "/{}_jpg.rf.0a.jpg", split + "/{}_jpg.rf.0a_mask.png")
+        (tmp_path / split / "_classes.csv").write_text("Pixel Value, Class\n0, a\n1, b\n2, c")
+    dataset = Dataset(tmp_path)
+    assert {split: len(each) for split, each in dataset.pairs.items()} == {
+        "train": 3,
+        "val": 3,
+        "test": 3,
+    }
+    assert (dataset.load("test").labels[0].numpy() == IDS).all()
 
 
 def test_void_and_transparent_pixels_have_no_label(tmp_path):
@@ -137,6 +247,7 @@ def test_ids_without_a_class_file_are_numbered(tmp_path):
         ("Images/{}.JPG", "Labels/{}.PNG"),
         ("JPEGImages/a/{}.jpg", "SegmentationClass/a/{}.png"),
         ("train/{}.png", "train_labels/{}_L.png"),
+        ("images/Caf\xe9/{}.png", "masks/cafe\u0301/{}_Mask.png"),
         ("train/images/{}.png", "train/masks/{}_mask.png"),
         ("images/training/{}.png", "annotations/training/{}.png"),
     ],

@@ -90,6 +90,7 @@ def fit(
             raise InputError("--teacher labels further sets: name them, with another --data")
         complete = Teacher(load_model(find_model(teacher)), first.classes.names, where).completed
     train, val = load_mixture(first, data[1:], hold_out or (), complete)
-    if fitting.fit(architecture, train, val, plan, output, seed, where, trained, pasted, calibrate):
+    extras = trained, pasted, calibrate, first.classes.by_id
+    if fitting.fit(architecture, train, val, plan, output, seed, where, *extras):
         weights = output / fitting.WEIGHTS
         print(f"Wrote {weights}. Use it with model:={weights} or --model {weights}")

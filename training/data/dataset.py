@@ -19,9 +19,11 @@ from sd_seg_ros.network.weights import MAX_CLASSES
 from sd_seg_ros.progress import track
 from sd_seg_ros.segmentation import resize_frame, working_size
 from sd_seg_training.data import camvid, folders
-from sd_seg_training.data.classes import Classes, Entry, read_class_file
+from sd_seg_training.data.class_file import might_be_a_title, read_class_file
+from sd_seg_training.data.classes import Classes, Entry
 from sd_seg_training.data.folders import UNSPLIT, Pair
 from sd_seg_training.data.masks import Mask
+from sd_seg_training.data.settling import settled
 from sd_seg_training.data.split import VOID, Split
 
 log = logging.getLogger(__name__)
@@ -59,7 +61,9 @@ class Dataset:
         if like is not None and class_file is None:
             self.classes = like
         else:
-            own = _classes(class_file, mask_folders[0], everything)
+            seen = [p for split in found if split != "test" for p in self.pairs[split]]
+            pairs = seen if seen and class_file else everything
+            own = _classes(class_file, mask_folders[0], pairs, is_partial=like is not None)
             self.classes = own.renumbered(like) if like else own
         if splits is not None:
             self.pairs = folders.split_by_lists(everything, folders.locate(root, splits))
@@ -131,13 +135,19 @@ class _OnDisk(Sequence[Tensor]):
         return self._read(int(index))
 
 
-def _classes(class_file: Path | None, mask_folder: Path, pairs: list[Pair]) -> Classes:
+def _classes(
+    class_file: Path | None, mask_folder: Path, pairs: list[Pair], is_partial: bool
+) -> Classes:
     if class_file is None:
         return camvid.ELEVEN if mask_folder.name.endswith("annot") else _numbered(pairs)
     entries = read_class_file(class_file)
     if grouped := camvid.grouped(entries, str(class_file)):
         log.info("%s has CamVid's 32 classes: they are grouped into the usual 11", class_file)
-    return grouped or Classes.of(entries, str(class_file))
+        return grouped
+    classes, in_doubt = Classes.of(entries, str(class_file)), might_be_a_title(entries)
+    if is_partial and len(classes.names) > 2 and not in_doubt:  # it may lack any class
+        return classes
+    return settled(classes, [pair.mask for pair in pairs], in_doubt)
 
 
 def _numbered(pairs: list[Pair]) -> Classes:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import os
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +19,8 @@ log = logging.getLogger(__name__)
 SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test",)}
 IMAGE_FOLDERS = (
     "images",
+    "image",
+    "img_dir",
     "imgs",
     "img",
     "frames",
@@ -24,9 +28,12 @@ IMAGE_FOLDERS = (
     "JPEGImages",
     "RUGD_frames-with-annotations",
 )
-MASK_FOLDERS = ("masks", "labels", "annotations", "gt", "SegmentationClass", "RUGD_annotations")
-MASK_ENDINGS = ("", "_L", "_mask", "_label", "_gt")
-NO_CLASS_FILES = re.compile(r"(readme|licen[cs]e|train|val|test|default|notes)", re.I)
+MASK_FOLDERS = (
+    *("masks", "labels", "annotations", "gt", "SegmentationClassPNG", "SegmentationClass"),
+    *("RUGD_annotations", "mask", "label", "ann_dir", "segmentation", "ground_truth"),
+)
+MASK_ENDINGS = ("_L", "_mask", "_label", "_gt", "_seg", "-mask", ".mask")
+NO_CLASS_FILES = re.compile(r"readme|licen[cs]e|notes|(train|val|test|default)(?!.*class)", re.I)
 UNSPLIT = "all"
 _SPLIT_FOLDERS = [name for names in SPLITS.values() for name in names]
 
@@ -52,7 +59,7 @@ def find_folders(
         if not named and (own := _child(root, names)):
             beside = [own.name + end for end in ("annot", "_labels", "_masks")]
             candidates += [(_child(own, IMAGE_FOLDERS), _child(own, MASK_FOLDERS))]
-            candidates += [(own, _child(root, beside))]
+            candidates += [(own, _child(root, beside) or _with_masks_inside(own))]
         if whole := [(a, b) for a, b in candidates if a and b]:
             found[split] = whole[0]
         elif split != "test" and (alone := [a for a, _ in candidates if a]):
@@ -61,6 +68,8 @@ def find_folders(
         return found
     if images and masks:
         return {UNSPLIT: (images, masks)}
+    if not masks and (mixed := _with_masks_inside(images or root)):
+        return {UNSPLIT: (mixed, mixed)}
     raise InputError(
         f"found no images with masks in {root}: call their folders images/ and masks/, or name "
         "them with --images and --masks"
@@ -83,7 +92,8 @@ def find_places(root: Path) -> list[Path]:
 def has_masks(place: Path) -> bool:
     """Any folder beside the images may hold masks, which must not be taken for frames."""
     images = _child(place, IMAGE_FOLDERS)
-    return any(p.is_dir() and p != images and not _hidden(p.name) for p in place.iterdir())
+    beside = any(p.is_dir() and p != images and not _hidden(p.name) for p in place.iterdir())
+    return beside or _with_masks_inside(images or place) is not None
 
 
 def unlabelled_images(place: Path) -> list[Path]:
@@ -111,19 +121,30 @@ def find_class_file(places: Iterable[Path]) -> Path | None:
         and not NO_CLASS_FILES.match(path.name)
     )
     files = [path for path in files if re.search("class|label|colo", path.name, re.I)] or files
-    if len(files) > 1:
+    if len({path.read_bytes() for path in files}) > 1:  # Roboflow repeats it in each split
         listed = ", ".join(map(str, files[:5]))
         raise InputError(f"choose the class file with --classes; it could be any of {listed}")
     return files[0] if files else None
 
 
 def pair_up(images: Path, masks: Path) -> list[Pair]:
-    if images.resolve() == masks.resolve():
-        raise InputError(f"images and masks need a folder each, but both are in {images}")
     frames, annotated = _pictures(images, masks), _pictures(masks, images)
+    if images.resolve() == masks.resolve():
+        annotated = {name: path for name, path in frames.items() if _is_named_as_mask(path)}
+        frames = {name: path for name, path in frames.items() if name not in annotated}
+        if not (frames and annotated):
+            raise InputError(
+                f"images and masks are both in {images}, so masks' names must end in one of "
+                f"{', '.join(MASK_ENDINGS)}"
+            )
+    alike: dict[str, list[str]] = {}
+    for name in annotated:
+        alike.setdefault(_folded(name), []).append(name)
     pairs = []
     for name, image in frames.items():
-        keys = [name + ending for ending in (*MASK_ENDINGS, image.suffix)]
+        wanted = [name + ending for ending in ("", *MASK_ENDINGS, image.suffix)]
+        loosely = [found[0] for each in wanted if len(found := alike.get(_folded(each), [])) == 1]
+        keys = [*wanted, *(key for key in loosely if key not in frames)]
         if (key := next((key for key in keys if key in annotated), None)) is None:
             raise InputError(f"{image} has no mask: there is no {masks / name}.png")
         pairs.append(Pair(name, image, annotated.pop(key)))
@@ -137,7 +158,7 @@ def split_by_lists(pairs: list[Pair], folder: Path) -> dict[str, list[Pair]]:
     by_name: dict[str, list[Pair]] = {}
     for pair in pairs:
         for name in {pair.name, pair.image.stem, f"{pair.image.parent.name}/{pair.image.stem}"}:
-            by_name.setdefault(name, []).append(pair)
+            by_name.setdefault(_folded(name), []).append(pair)
     files = {p.stem.lower(): p for p in folder.glob("*") if p.suffix.lower() in (".txt", ".csv")}
     lists = {split: files[n] for split, names in SPLITS.items() for n in names if n in files}
     if not lists:
@@ -161,7 +182,7 @@ def _listed(line: str, by_name: dict[str, list[Pair]], where: str) -> Pair:
         path = Path(cell.strip("\"' ").replace("\\", "/"))
         parts = (path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path).parts
         for start in range(len(parts)):
-            if matches := by_name.get("/".join(parts[start:])):
+            if matches := by_name.get(_folded("/".join(parts[start:]))):
                 if len(matches) > 1:
                     raise InputError(f"{where}: is it {matches[0].image} or {matches[1].image}?")
                 return matches[0]
@@ -171,12 +192,9 @@ def _listed(line: str, by_name: dict[str, list[Pair]], where: str) -> Pair:
 def _pictures(folder: Path, but: Path) -> dict[str, Path]:
     """By name, at any depth, 2 before 10."""
     found: dict[str, Path] = {}
-    for path in sorted(folder.rglob("*"), key=lambda path: natural_order(str(path))):
-        relative = path.relative_to(folder)
-        hidden = any(map(_hidden, relative.parts))
-        nested = folder in but.parents and but in path.parents
-        if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file() and not (hidden or nested):
-            name = relative.with_suffix("").as_posix()
+    for path in sorted(_walk(folder), key=lambda path: natural_order(str(path))):
+        if not (folder in but.parents and but in path.parents):
+            name = path.relative_to(folder).with_suffix("").as_posix()
             if found.setdefault(name, path) != path:
                 raise InputError(f"{found[name]} and {path} have the same name: remove one")
     if not found:
@@ -184,11 +202,42 @@ def _pictures(folder: Path, but: Path) -> dict[str, Path]:
     return found
 
 
+def _walk(folder: Path) -> Iterator[Path]:
+    """The pictures at any depth. Links are followed, but not round in a circle."""
+    for place, folders, files in os.walk(folder, followlinks=True):
+        above = {each.resolve() for each in (Path(place), *Path(place).parents)}
+        folders[:] = [
+            f for f in folders if not _hidden(f) and Path(place, f).resolve() not in above
+        ]
+        paths = (Path(place, name) for name in files if not _hidden(name))
+        yield from (path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES)
+
+
+def _folded(name: str) -> str:
+    """As a Mac or Windows compares names."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _is_named_as_mask(path: Path) -> bool:
+    return path.suffix.lower() == ".png" and path.stem.lower().endswith(
+        tuple(map(str.lower, MASK_ENDINGS))
+    )
+
+
+def _with_masks_inside(folder: Path) -> Path | None:
+    """The folder, if masks lie beside their images in it, as Roboflow puts them."""
+    paths = [path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES]
+    stems = {_folded(path.stem) for path in paths}
+    masks = (_folded(path.stem) for path in paths if _is_named_as_mask(path))
+    return folder if any(re.sub(r"[-_.][a-z]+$", "", stem) in stems for stem in masks) else None
+
+
 def _hidden(name: str) -> bool:
     return name.startswith((".", "__MACOSX"))
 
 
 def _child(folder: Path | None, names: Iterable[str]) -> Path | None:
-    """The first of these sub-folders that exists, in any case."""
+    """The first of these sub-folders that holds pictures, in any letter case."""
     present = {p.name.lower(): p for p in folder.iterdir() if p.is_dir()} if folder else {}
-    return next((present[name.lower()] for name in names if name.lower() in present), None)
+    found = (present[name.lower()] for name in names if name.lower() in present)
+    return next((each for each in found if any(_walk(each))), None)

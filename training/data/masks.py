@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.limits import check_frame_size
+from sd_seg_ros.media.images import decode_16_bit_colour, has_16_bit_colour
 from sd_seg_ros.network.weights import Colour
 from sd_seg_training.data.classes import Classes
 from sd_seg_training.data.split import VOID
@@ -32,16 +33,21 @@ class Mask:
                 check_frame_size(stored.height, stored.width)
                 if stored.format == "JPEG":
                     raise InputError("JPEG changes a mask's values; export it again as PNG")
+                deep = has_16_bit_colour(stored)
                 image = ImageOps.exif_transpose(stored) or stored
                 image.load()
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             raise InputError(f"cannot read the mask {path}: {error}") from error
+        if deep:
+            image = _from_16_bits(path)
         if image.mode == "P":
-            pixels = np.asarray(image, np.int32)
+            opaque = np.asarray(image.convert("RGBA"))[..., 3] > 0
+            pixels = np.where(opaque, np.asarray(image, np.int32), np.int32(CLEAR))
             palette = np.reshape([*(image.getpalette() or []), *[0] * 768], (-1, 3)).tolist()
             return cls(path, pixels, "palette", {x: tuple(palette[x]) for x in _values(pixels)})
         if image.mode in ("1", "L") or image.mode.startswith("I"):
             pixels = np.asarray(image).astype(np.int32)
+            pixels[pixels == image.info.get("transparency", CLEAR)] = CLEAR
             return cls(path, pixels, "ids", {x: (x, x, x) for x in _values(pixels)})
         red, green, blue, alpha = np.asarray(image.convert("RGBA"), np.int32).transpose(2, 0, 1)
         pixels = np.where(alpha > 0, red << 16 | green << 8 | blue, CLEAR)
@@ -57,7 +63,7 @@ class Mask:
 
     def labels(self, classes: Classes) -> np.ndarray:
         """uint8 (H, W): an index into the classes, or VOID."""
-        meaning = {CLEAR: VOID, **self._meaning(classes)}
+        meaning = {CLEAR: VOID, **self.meaning(classes)}
         if unknown := [x for x in self.colours if x not in meaning]:
             stray = np.isin(self.pixels, unknown)
             if stray.mean() > classes.stray_share:
@@ -81,7 +87,14 @@ class Mask:
             )
         return self.labels(classes)
 
-    def _meaning(self, classes: Classes) -> dict[int, int]:
+    def unlisted_void(self, classes: Classes) -> bool:
+        """Whether it has the id 255, which is void only since the classes do not list it."""
+        white = [x for x, id_ in (self.ids() or {}).items() if id_ == VOID]
+        listed = VOID in classes.by_id or any(self.colours[x] in classes.by_colour for x in white)
+        return bool(white) and not listed
+
+    def meaning(self, classes: Classes) -> dict[int, int]:
+        """For those of its values that are known: an index into the classes, or VOID."""
         ids = self.ids()
         if ids is None or self._painted(classes):
             by_colour = classes.by_colour
@@ -98,6 +111,14 @@ class Mask:
             return shown <= known or bool(shown & known - {BLACK})
         all_ids = all(red in classes.by_id for red, _, _ in shown)
         return shown <= known and (self.kind == "colours" or not all_ids)
+
+
+def _from_16_bits(path: Path) -> Image.Image:
+    """Pillow keeps the high bytes, which suits colours and would turn all ids into 0."""
+    rgba = decode_16_bit_colour(path.read_bytes())
+    colours, alpha = rgba[..., :3], (rgba[..., 3] > 0) * 255
+    colours = colours >> 8 if colours.max() > 255 else colours
+    return Image.fromarray(np.dstack([colours, alpha]).astype(np.uint8))
 
 
 def _values(pixels: np.ndarray) -> list[int]:

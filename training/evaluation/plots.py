@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from sd_seg_ros.files import printable
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.media import views
 from sd_seg_training.evaluation.evaluate import SWEEP_MEASURES
@@ -34,7 +35,7 @@ def plot_flag(figures_by_set: dict[str, dict[str, Any]], path: Path) -> None:
     axes = figure.subplots()
     for name, figures in figures_by_set.items():
         flagged, error, least = zip(*(row.values() for row in figures["flag_curve"]), strict=True)
-        (line,) = axes.plot(flagged, error, label=name)
+        (line,) = axes.plot(flagged, error, label=printable(name))
         axes.plot(flagged, least, ":", color=line.get_color())
         axes.plot(figures["flagged"], figures["error_let_through"], "o", color=line.get_color())
     axes.set(xlabel="frames flagged (%)", ylabel="wrong pixels ahead, in the rest (%)")
@@ -77,7 +78,7 @@ def plot_samples(segmenter: Segmenter, samples: list[Sample], path: Path) -> Non
             axes.set(xticks=[], yticks=[], frame_on=False)
             if picture is not None:
                 axes.imshow(picture)
-        row[0].set_ylabel(name, fontsize=8, parse_math=False)
+        row[0].set_ylabel(printable(name), fontsize=8, parse_math=False)
     for axes, title in zip(grid[0], titles, strict=True):
         axes.set_title(title, fontsize=10)
     figure.savefig(path, dpi=100)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
@@ -16,12 +17,13 @@ from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.fitting import loop
 from sd_seg_training.fitting.distributed import process_group
 from sd_seg_training.fitting.finishing import finished
+from sd_seg_training.fitting.overview import describe
 from sd_seg_training.fitting.recipe import Recipe
 from sd_seg_training.fitting.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-WEIGHTS, CROP_CACHE = "model.safetensors", "cached_crops"
+WEIGHTS, SHEET, CROP_CACHE = "model.safetensors", "classes.jpg", "cached_crops"
 
 
 def fit(
@@ -35,6 +37,7 @@ def fit(
     init: Model | None = None,
     cutouts: Cutouts | None = None,
     calibrate: bool = True,
+    by_id: Mapping[int, int] | None = None,
 ) -> Model | None:
     """Trains, or goes on from the folder's checkpoint, and writes the folder's weights file.
 
@@ -44,7 +47,7 @@ def fit(
         raise InputError(f"{folder / WEIGHTS} is from an earlier run: choose another folder")
     with process_group(device) as (processes, device):
         if processes.is_main:
-            _describe(train, val)
+            describe(train, val, by_id or {}, folder / SHEET)
             if getattr(architecture, "unknown", False) and cutouts is None:
                 log.warning("without --cutouts, `unknown` is taught on drawn shapes alone")
         crop_cache = folder / CROP_CACHE
@@ -67,13 +70,3 @@ def fit(
     save_model(model, folder / WEIGHTS)
     uncalibrated.unlink()
     return model
-
-
-def _describe(train: Split, val: Split) -> None:
-    log.info(
-        "%d frames to train on and %d in val, at %dx%d. Classes: %s",
-        *(len(train), len(val), *train.size[::-1], ", ".join(train.classes)),
-    )
-    counts = train.pixel_counts().sum(0).tolist()
-    if absent := [name for name, count in zip(train.classes, counts, strict=True) if not count]:
-        log.warning("no training frame shows these, so they are not learnt: %s", ", ".join(absent))
