@@ -5,7 +5,7 @@ from setuptools import find_packages, setup
 NAME = "sd_seg_ros"
 MESSAGES = ("diagnostic", "geometry", "nav", "sensor", "std")
 BENCH = ["matplotlib>=3.6", "onnx", "onnxruntime"]
-TRAIN = ["matplotlib>=3.6", "tensorboard"]
+TRAIN = ["matplotlib>=3.6", "pycocotools", "tensorboard"]
 
 setup(
     name=NAME,
@@ -19,7 +19,7 @@ setup(
         *(f"sd_seg_training.{name}" for name in find_packages("training")),
     ],
     package_dir={"sd_seg_training": "training"},
-    package_data={NAME: ["py.typed"], "sd_seg_training": ["*/*.yaml"]},
+    package_data={NAME: ["py.typed"], "sd_seg_training": ["*/*.yaml", "teaching/page/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -55,6 +55,7 @@ setup(
             "colcon-python-setup-py",
             "colcon-ros",
             "hypothesis",
+            "playwright",
             "pytest",
             "rosbags>=0.11",
             "scikit-learn",

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from sd_seg_ros.network.backbone import Backbone
 from sd_seg_ros.network.weights import Model
 
+_COMPILED: dict[object, nn.Module] = {}  # since compiling takes seconds
+
 
 class Tokeniser:
     """Maps uint8 images (N, 3, H, W), on the model's device, to the backbone's output."""
@@ -21,7 +23,10 @@ class Tokeniser:
         self._normalise, self._dtype = model.normalise, dtype or torch.float32
         self._backbone = copy.deepcopy(model.network.backbone).to(device).eval()
         if device.type == "cpu" and find_spec("openvino"):  # it takes 60% of torch's time
-            self._backbone.blocks = _Compiled(self._backbone, dtype == torch.bfloat16)
+            key = model.network.backbone.blocks_identity, dtype == torch.bfloat16
+            if key not in _COMPILED:
+                _COMPILED[key] = _Compiled(self._backbone, key[1])
+            self._backbone.blocks = _COMPILED[key]
             self._dtype = torch.float32
         self._backbone.to(self._dtype)
 

@@ -35,12 +35,13 @@ PRESETS: dict[str, dict[str, int]] = {
 
 
 def ground_classes(classes: Sequence[str]) -> list[int]:
-    """The ids of those that can be driven on, by their usual costs."""
-    return [index for index, name in enumerate(classes) if USUAL.get(name.lower(), UNKNOWN) >= 0]
+    """The ids of those that can be driven on, under some preset."""
+    tables = np.array([cost_table(classes, preset) for preset in PRESETS])
+    return np.flatnonzero(((tables != UNKNOWN) & (tables != OBSTACLE)).any(0)).tolist()
 
 
 def free_ground(result: Segmentation, classes: Sequence[str]) -> np.ndarray:
-    """The pixels that a costmap with the usual costs would let the robot drive on."""
+    """The pixels that a costmap with a fitting preset would let the robot drive on."""
     free = np.isin(result.labels, ground_classes(classes))
     return free if result.unknown is None else free & (result.unknown <= THING)
 

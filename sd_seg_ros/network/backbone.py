@@ -32,6 +32,7 @@ class Backbone(nn.Module):
         whole.load_state_dict(tensors, assign=True)
         self.token_size = token_size
         self.identity = [source.sha256, token_size, *taps]
+        self.blocks_identity = source.sha256, taps
         self.channels: int = whole.embed_dim * len(taps)
         self.embed: nn.Conv2d = whole.patch_embed.proj
         self.blocks: nn.Module = _Tapped(whole.blocks[: max(taps)], whole.norm, taps)

@@ -16,6 +16,7 @@ from sd_seg_ros.network.backbone import Backbone
 from sd_seg_ros.network.blocks import AddResized, conv, dense_pair, inverted_residual
 from sd_seg_ros.network.graph import BACKBONE, IMAGE, Network, Step
 from sd_seg_ros.network.pretrained import BACKBONES
+from sd_seg_ros.network.site_head import SITE, GiveWay, Likeness
 from sd_seg_ros.settings import Settings, setting
 
 
@@ -34,24 +35,31 @@ class Vista(Settings):
     sharp: bool = setting(True, "Logits at 1/2 of the frame's size, instead of 1/4.")
     stochastic_depth: float = setting(0.5, "Drop rate of every random block.", 0, 0.9)
     unknown: bool = setting(True, "Also say where there is a thing of none of the classes.")
+    site_head: bool = setting(False, "A second head, for a site's own classes.")
 
     def build(self, classes: int, backbone_dir: str = "") -> Network:
         network = Network(output_stride=2 if self.sharp else 4, has_unknown=self.unknown)
+        taps = tuple(self.depth * third // 3 for third in (1, 2, 3))
+        backbone = Backbone(self.backbone, self.token_size, taps, backbone_dir)
+        network.add(Step(BACKBONE, (IMAGE,)), backbone)
+        network.trunk, outputs = ("project",), classes + self.unknown
+        logits = self._add_head(network, "", backbone.channels, outputs)
+        if self.site_head:
+            gate = network.add(Step("likeness", (BACKBONE,)), Likeness(backbone.channels))
+            site = self._add_head(network, SITE, backbone.channels, outputs)
+            network.add(Step("give_way", (logits, site, gate)), GiveWay(outputs))
+        return network
+
+    def _add_head(self, network: Network, prefix: str, inputs: int, outputs: int) -> str:
         width, fine = self.channels, self.decoder_channels
 
         def add(name: str, layer: nn.Module, *inputs: str) -> str:
-            return network.add(Step(name, inputs), layer)
+            return network.add(Step(prefix + name, inputs), layer)
 
         def residual(name: str, layer: nn.Module, x: str, drop_rate: float = 0.0) -> str:
-            return network.add(Step(name, (x,), "residual", drop_rate), layer)
+            return network.add(Step(prefix + name, (x,), "residual", drop_rate), layer)
 
-        taps = tuple(self.depth * third // 3 for third in (1, 2, 3))
-        backbone = Backbone(self.backbone, self.token_size, taps, backbone_dir)
-        x = add(
-            "project", conv(backbone.channels, width, relu=False), add(BACKBONE, backbone, IMAGE)
-        )
-        network.trunk = (x,)
-
+        x = add("project", conv(inputs, width, relu=False), BACKBONE)
         detail = add("down2", conv(3, 16, 3, stride=2), IMAGE)
         detail = add("down4", conv(16, fine, 3, stride=2), detail)
         detail = residual("detail", dense_pair(fine), detail)
@@ -65,7 +73,6 @@ class Vista(Settings):
         for index in range(self.decoder_blocks):
             x = residual(f"decoder_{index}", dense_pair(fine), x, self.stochastic_depth)
 
-        outputs, side = classes + self.unknown, 4 // network.output_stride
+        side = 4 // network.output_stride
         last = [conv(fine, fine, 3), nn.Conv2d(fine, outputs * side**2, 1)]
-        add("logits", nn.Sequential(*last, *[nn.PixelShuffle(side)] * self.sharp), x)
-        return network
+        return add("logits", nn.Sequential(*last, *[nn.PixelShuffle(side)] * self.sharp), x)

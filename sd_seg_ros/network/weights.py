@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from torch import Tensor
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import check_format_version, plain_name, write_atomically
 from sd_seg_ros.network.graph import Network
+from sd_seg_ros.network.lineage import CAMVID, FIRST_RELEASE, Lineage
 from sd_seg_ros.network.presets import FAMILIES, Architecture
 from sd_seg_ros.network.pretrained import BACKBONES, BackboneError, Pretrained
 from sd_seg_ros.network.vista import Vista
@@ -41,8 +42,9 @@ class Model:
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)  # ImageNet's, for RGB from 0 to 1
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
     temperature: float = 1.0
-    calibration: dict[str, Any] = field(default_factory=dict)  # see `inference.calibration`
+    calibration: dict[str, Any] = field(default_factory=dict)  # see `safety.calibration`
     name: str = "unsaved"  # its file's, for people
+    lineage: Lineage = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.classes) <= MAX_CLASSES:
@@ -91,6 +93,7 @@ def save_model(model: Model, path: Path) -> None:
         "training_size": model.training_size,
         "temperature": model.temperature,
         "calibration": model.calibration,
+        "lineage": dict(model.lineage),
     }
     write_atomically(path, safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(description)}))
 
@@ -128,6 +131,8 @@ def load_model(path: Path, backbone_dir: str = "") -> Model:
         raise InputError(f"{path} does not hold the model that it describes ({cause})") from error
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise InputError(f"{path} holds weights that are NaN or infinite: its training diverged")
+    if not model.lineage and model.fingerprint in FIRST_RELEASE:
+        return replace(model, lineage=CAMVID)
     return model
 
 
@@ -164,4 +169,5 @@ def _build(description: dict[str, Any], name: str, backbone_dir: str) -> Model:
         temperature=description["temperature"],
         calibration=description["calibration"],
         name=name,
+        lineage=dict(description.get("lineage", {})),
     )

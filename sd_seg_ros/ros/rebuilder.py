@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 
 from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.network.lineage import describe
 from sd_seg_ros.ros.worker import Worker
 from sd_seg_ros.segmentation import Size
 
@@ -22,6 +23,7 @@ class Rebuilder:
         self._odd_frames = 0
         self._uncompiled: tuple[Segmenter, Segmenter] | None = None  # for which, and itself
         self._worker: Worker[int] = Worker("rebuilds", self._rebuild)
+        log.info("its weights descend from: %s", describe(segmenter.model.lineage))
         _warn_of_gaps(segmenter)
 
     def ready_for(self, size: Size) -> Segmenter:

@@ -163,7 +163,7 @@ def test_diagnostics_carry_the_figures_of_the_frame_that_raised_the_flag(rig, ca
 
 @pytest.mark.newest_only
 def test_passes_that_cannot_be_built_are_taken_back(rig, order):
-    order.write_text("throw")
+    order.write_text("no build")
     assert rig.set("passes", 2).successful
     wait_for(lambda: "cannot change to 2 passes" in rig.process.log)
     order.write_text("")

@@ -16,7 +16,13 @@ if not sys.argv[2].isdecimal():  # the supervisor, which starts this file again 
 from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine  # noqa: E402
 from sd_seg_ros.ros.perception import run  # noqa: E402
 
-honest = OpenVinoEngine.__call__
+honest, honest_build = OpenVinoEngine.__call__, OpenVinoEngine.__init__
+
+
+def sabotaged_build(*args, **named):
+    if order.read_text() == "no build":
+        raise RuntimeError("out of memory")
+    honest_build(*args, **named)
 
 
 def sabotaged(engine, rgb):
@@ -30,5 +36,5 @@ def sabotaged(engine, rgb):
     return answer
 
 
-OpenVinoEngine.__call__ = sabotaged
+OpenVinoEngine.__call__, OpenVinoEngine.__init__ = sabotaged, sabotaged_build
 run(int(sys.argv[2]), sys.argv[3:])

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.data.mixture import load_mixture
 from sd_seg_training.fitting.recipe import Recipe
 from sd_seg_training.fitting.trainer import Trainer
+from sd_seg_training.fitting.transfer import forgotten
 from sd_seg_training.teaching.pasting import Paster
 from sd_seg_training.teaching.teacher import Teacher
 from support.commands import sd_seg_train
@@ -167,3 +169,19 @@ def test_from_a_teacher_to_a_student_with_unknown_and_its_report(
     assert report["odd_objects"]["crate"]["ap"] > 50
     assert [row["trials"] for row in report["hazards"].values()] == [3] * 10
     assert report["hazards"]["thing, 3 m"]["not_free"] > 50
+
+
+def test_a_set_larger_than_memory_is_read_back_from_disk(toy_data, monkeypatch):
+    in_memory = load_mixture(Dataset(toy_data))[0]
+    monkeypatch.setattr("sd_seg_training.data.shelf.spare_memory", lambda: 400_000)
+    tracemalloc.start()
+    on_disk = load_mixture(Dataset(toy_data))[0]
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert on_disk.checksum() == in_memory.checksum() and held < 90 * 64 * 80 * 4 / 3
+
+
+def test_classes_that_fine_tuning_wipes_out_are_named(toy_data, sprint):
+    lost = forgotten(sprint.model, Dataset(toy_data).load("val"))
+    assert set(sprint.classes) - set(lost) == {"sky", "road", "pedestrian"}
+    assert "CamVid" in sprint.model.lineage

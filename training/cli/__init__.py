@@ -3,10 +3,17 @@
 from typing import NoReturn
 
 from sd_seg_ros import command_line
-from sd_seg_training.cli import download, evaluate, fit, reproduce
+from sd_seg_training.cli import download, evaluate, fit, label, reproduce, teach
 
 app = command_line.new_app("Train and evaluate the models that sd-seg runs.")
-for command in (download.download, fit.fit, evaluate.evaluate, reproduce.reproduce):
+for command in (
+    label.label,
+    teach.teach,
+    download.download,
+    fit.fit,
+    evaluate.evaluate,
+    reproduce.reproduce,
+):
     app.command()(command)
 
 

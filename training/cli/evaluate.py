@@ -64,6 +64,7 @@ def evaluate(
     masks: flags.Masks = None,
     classes: flags.Classes = None,
     splits: flags.Splits = None,
+    unmarked: flags.Unmarked = None,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     overwrite: command_line.OverwriteFlag = False,
 ) -> None:
@@ -86,7 +87,7 @@ def evaluate(
     from sd_seg_training.evaluation.hazards import hazards_ahead
     from sd_seg_training.evaluation.robustness import robustness as robustness_report
 
-    dataset = Dataset(data, images, masks, classes, splits)
+    dataset = Dataset(data, images, masks, classes, splits, unmarked=unmarked)
     if split is None and "test" not in dataset.pairs:
         log.info("scoring val alone. For a set that the model never saw, use --split all")
     split = split or ("test" if "test" in dataset.pairs else "val")

@@ -57,6 +57,8 @@ def fit(
     masks: flags.Masks = None,
     classes: flags.Classes = None,
     splits: flags.Splits = None,
+    unmarked: flags.Unmarked = None,
+    terms: flags.Terms = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed of the run.")] = 0,
     device: command_line.DeviceFlag = DEFAULTS.device,
 ) -> None:
@@ -68,12 +70,14 @@ def fit(
 
     from sd_seg_ros.inference.devices import choose_device
     from sd_seg_ros.network.catalogue import find_model
+    from sd_seg_ros.network.lineage import CAMVID
     from sd_seg_ros.network.presets import preset, with_unknown
     from sd_seg_ros.network.weights import load_model
     from sd_seg_training.data import Dataset
     from sd_seg_training.data.cutouts import Cutouts
     from sd_seg_training.data.mixture import load_mixture
     from sd_seg_training.fitting import fit as fitting
+    from sd_seg_training.fitting.lineage import lineage_of
     from sd_seg_training.teaching.teacher import Teacher
 
     trained = load_model(find_model(init)) if init else None
@@ -83,14 +87,18 @@ def fit(
     if cutouts or plan.samples != "crops":
         architecture = with_unknown(architecture, bool(cutouts))
     pasted = Cutouts.read(cutouts) if cutouts else None
-    where, first = choose_device(device), Dataset(data[0], images, masks, classes, splits)
-    complete = None
+    where, complete, labeller = choose_device(device), None, None
+    first = Dataset(data[0], images, masks, classes, splits, unmarked=unmarked)
     if teacher:
         if len(data) == 1:
             raise InputError("--teacher labels further sets: name them, with another --data")
-        complete = Teacher(load_model(find_model(teacher)), first.classes.names, where).completed
+        labeller = load_model(find_model(teacher))
+        complete = Teacher(labeller, first.classes.names, where).completed
+    sources = [*data[first.is_camvid :], cutouts]
+    lineage = lineage_of(architecture, [trained, labeller], sources, terms or ())
+    lineage = {**(CAMVID if first.is_camvid else {}), **lineage}
     train, val = load_mixture(first, data[1:], hold_out or (), complete)
-    extras = trained, pasted, calibrate, first.classes.by_id
+    extras = trained, pasted, calibrate, first.classes.by_id, lineage
     if fitting.fit(architecture, train, val, plan, output, seed, where, *extras):
         weights = output / fitting.WEIGHTS
         print(f"Wrote {weights}. Use it with model:={weights} or --model {weights}")

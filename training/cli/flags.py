@@ -12,6 +12,13 @@ Classes = Annotated[Path | None, typer.Option(help="The class file, if it is not
 Splits = Annotated[
     Path | None, typer.Option(help="A folder whose train.txt, val.txt and test.txt name frames.")
 ]
+Unmarked = Annotated[
+    str | None, typer.Option(help="The class of pixels that nobody marked. Default: void.")
+]
+Terms = Annotated[
+    list[str] | None,
+    typer.Option(help="NAME=TERMS of a set or the footage, for the weights' record."),
+]
 Steps = Annotated[int | None, typer.Option(help="Instead of the recipe's length.")]
 Cutouts = Annotated[
     Path | None, typer.Option(help="A folder of cut-outs, in things/, people/ and vehicles/.")

@@ -11,7 +11,7 @@ from sd_seg_ros.network.weights import MAX_CLASSES, Colour
 from sd_seg_training.data.class_file import VOID_NAMES, Entry, read_class_file
 from sd_seg_training.data.split import VOID
 
-__all__ = ["VOID_NAMES", "Classes", "Entry", "read_class_file"]
+__all__ = ["VOID_NAMES", "Classes", "Entry", "distinct_colour", "read_class_file"]
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,17 @@ class Classes:
         index = {entry: number for number, entry in enumerate(kept)}
         return cls(
             tuple(entry.name for entry in kept),
-            tuple(entry.colour or _distinct_colour(index[entry]) for entry in kept),
+            tuple(entry.colour or distinct_colour(index[entry]) for entry in kept),
             {entry.id: index.get(entry, VOID) for entry in entries},
             {entry.colour: index.get(entry, VOID) for entry in entries if entry.colour},
             source,
         )
+
+    def including(self, name: str) -> Classes:
+        if name.lower() in map(str.lower, self.names):
+            return self
+        colours = (*self.colours, distinct_colour(len(self.names)))
+        return replace(self, names=(*self.names, name), colours=colours)
 
     def renumbered(self, like: Classes) -> Classes:
         """Reads the same masks, into the classes of `like` that have the same names."""
@@ -57,7 +63,7 @@ class Classes:
         )
 
 
-def _distinct_colour(index: int) -> Colour:
+def distinct_colour(index: int) -> Colour:
     """Hues a golden angle apart, so that neighbours differ however many there are."""
     rgb = colorsys.hsv_to_rgb(0.618034 * index % 1, 0.8, 1 - index % 3 / 4 - index / 2000)
     red, green, blue = (round(255 * channel) for channel in rgb)

@@ -4,26 +4,29 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+import re
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
-import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
 from sd_seg_ros.errors import InputError
+from sd_seg_ros.files import read_lines
 from sd_seg_ros.media.images import read_image
 from sd_seg_ros.network.weights import MAX_CLASSES
 from sd_seg_ros.progress import track
-from sd_seg_ros.segmentation import resize_frame, working_size
+from sd_seg_ros.segmentation import resize_frame, resize_map, working_size
 from sd_seg_training.data import camvid, folders
 from sd_seg_training.data.class_file import might_be_a_title, read_class_file
-from sd_seg_training.data.classes import Classes, Entry
+from sd_seg_training.data.classes import VOID_NAMES, Classes, Entry
+from sd_seg_training.data.drawings import Drawing
+from sd_seg_training.data.exports import read_export
 from sd_seg_training.data.folders import UNSPLIT, Pair
 from sd_seg_training.data.masks import Mask
 from sd_seg_training.data.settling import settled
+from sd_seg_training.data.shelf import Load, Loaded, Shelf
 from sd_seg_training.data.split import VOID, Split
 
 log = logging.getLogger(__name__)
@@ -47,47 +50,75 @@ class Dataset:
         classes: Path | None = None,
         splits: Path | None = None,
         like: Classes | None = None,
+        unmarked: str | None = None,
+        set_aside: bool = True,
     ) -> None:
-        self.root = root
-        found = folders.find_folders(root, images, masks)
-        self.pairs = {split: folders.pair_up(*both) for split, both in found.items()}
-        mask_folders = [folder for _, folder in found.values()]
-        if classes is None:
-            class_file = folders.find_class_file([root]) or folders.find_class_file(mask_folders)
+        """`unmarked` names the class of the pixels that have none. Else they are void."""
+        self.root, self._like, self._unmarked = root, like, unmarked
+        self._drawings: dict[Path, Drawing] = {}
+        try:
+            found = folders.find_folders(root, images, masks)
+            self.pairs = {split: folders.pair_up(*both) for split, both in found.items()}
+        except InputError:
+            if masks or not (root.is_dir() and (drawings := read_export(root))):
+                raise
+            own = self._take_drawings(drawings)
         else:
-            class_file = folders.locate(root, classes)
-        everything = [pair for pairs in self.pairs.values() for pair in pairs]
-        self._everything = everything
-        if like is not None and class_file is None:
-            self.classes = like
-        else:
-            seen = [p for split in found if split != "test" for p in self.pairs[split]]
-            pairs = seen if seen and class_file else everything
-            own = _classes(class_file, mask_folders[0], pairs, is_partial=like is not None)
-            self.classes = own.renumbered(like) if like else own
+            own = self._classes_of_masks([folder for _, folder in found.values()], classes)
+        own = own.including(unmarked) if unmarked else own
+        self.classes = own.renumbered(like) if like and own is not like else own
+        self._everything = everything = [pair for pairs in self.pairs.values() for pair in pairs]
         if splits is not None:
             self.pairs = folders.split_by_lists(everything, folders.locate(root, splits))
         if UNSPLIT in self.pairs:
             self.pairs = {"train": everything}
-        if "train" in self.pairs and "val" not in self.pairs and like is None:
+        if "train" in self.pairs and "val" not in self.pairs and like is None and set_aside:
             self._set_aside()
 
+    @property
+    def is_camvid(self) -> bool:
+        """By its layout and classes, and its films' names."""
+        named = re.match("0001TP|0006R0|0016E5|Seq05VD", self._everything[0].image.name)
+        return bool(named) and self.classes.names == camvid.ELEVEN.names
+
     def stream(self, split: str) -> Split:
-        """Its frames stay on disk, and are read as they are asked for."""
-        pairs = self.pairs_of(split)
-        read = lru_cache(1)(lambda index: self._read(pairs[index]))
-        images = _OnDisk(len(pairs), lambda index: read(index)[0])
-        labels = _OnDisk(len(pairs), lambda index: read(index)[1])
+        """Its frames stay in their files, and are read as they are asked for."""
+        pairs, read = self.pairs_of(split), lru_cache(1)(self._read)
+
+        def load(part: int, pair: Pair) -> Tensor:
+            return torch.from_numpy(read(pair)[part])
+
+        images, labels = (Loaded([partial(load, part, each) for each in pairs]) for part in (0, 1))
         return Split(images, labels, self.classes.names, self.classes.colours)
 
     def load(self, split: str) -> Split:
-        """Reads every frame into memory, and so checks it."""
+        images, labels = zip(*self.shelved(split, Shelf()), strict=True)
+        return Split(Loaded(images), Loaded(labels), self.classes.names, self.classes.colours)
+
+    def shelved(self, split: str, shelf: Shelf) -> list[tuple[Load, Load]]:
+        """Reads every frame and its labels, and so checks them."""
         pairs = self.pairs_of(split)
-        frames = [self._read(pair) for pair in track(pairs, f"checking {split}", len(pairs))]
-        images, labels = zip(*frames, strict=True)
-        if all((each == VOID).all() for each in labels):
+        frames = map(self._read, track(pairs, f"checking {split}", len(pairs)))
+        loads = [(shelf.put(image), shelf.put(labels)) for image, labels in frames]
+        if all((labels() == VOID).all() for _, labels in loads):
             raise InputError(f"no mask of {split} has a labelled pixel; see {pairs[0].mask}")
-        return Split(images, labels, self.classes.names, self.classes.colours)
+        return loads
+
+    def labels_of(self, pair: Pair, image: np.ndarray) -> np.ndarray:
+        """At the image's own size."""
+        names = [name.lower() for name in self.classes.names]
+        if drawing := self._drawings.get(pair.image):
+            known = {
+                name: names.index(name.lower())
+                for name, _ in drawing.shapes
+                if name.lower() in names
+            }
+            labels = drawing.labels(image.shape[:2], known)
+        else:
+            labels = Mask.read(pair.mask).labels_for(pair.image, image, self.classes)
+        if self._unmarked:
+            labels[labels == VOID] = names.index(self._unmarked.lower())
+        return labels
 
     def pairs_of(self, split: str) -> list[Pair]:
         if split == UNSPLIT:
@@ -109,45 +140,66 @@ class Dataset:
             *(count, len(pairs), pairs[-count].image.name),
         )
 
-    def _read(self, pair: Pair) -> tuple[Tensor, Tensor]:
-        image = read_image(pair.image)
-        labels = Mask.read(pair.mask).labels_for(pair.image, image, self.classes)
+    def _read(self, pair: Pair) -> tuple[np.ndarray, np.ndarray]:
+        labels = self.labels_of(pair, image := read_image(pair.image))
         height, width = image.shape[:2]
         if height * width > math.prod(LARGEST_SIZE):
             size = working_size((height, width), LARGEST_SIZE)
-            image = resize_frame(image, size)
-            labels = cv2.resize(labels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        return torch.from_numpy(image), torch.from_numpy(labels)
+            image, labels = resize_frame(image, size), resize_map(labels, size)
+        return image, labels
+
+    def _take_drawings(self, drawings: list[Drawing]) -> Classes:
+        self._drawings = {each.image: each for each in drawings if each.shapes or self._unmarked}
+        pairs = [
+            Pair(path.relative_to(self.root).with_suffix("").as_posix(), path, drawing.source)
+            for path, drawing in self._drawings.items()
+        ]
+        self.pairs = folders.split_by_folders(pairs)
+        names = [name for each in drawings for name, _ in each.shapes]
+        names += [self._unmarked] if self._unmarked else []
+        distinct = sorted({name.lower(): name for name in reversed(names)}.items())
+        if not self._unmarked:
+            log.info("what has no mark is void. If it is a class, name that with --unmarked")
+        entries = [Entry(index, name, None) for index, (_, name) in enumerate(distinct)]
+        return Classes.of(entries, f"the export in {self.root}")
+
+    def _classes_of_masks(self, mask_folders: list[Path], named: Path | None) -> Classes:
+        if named:
+            file: Path | None = folders.locate(self.root, named)
+        else:
+            file = folders.find_class_file([self.root]) or folders.find_class_file(mask_folders)
+        everything = [pair for pairs in self.pairs.values() for pair in pairs]
+        if file is None:
+            is_camvid = mask_folders[0].name.endswith("annot")
+            return self._like or (camvid.ELEVEN if is_camvid else _numbered(everything))
+        entries = _with_cvats_background(read_class_file(file), file, self._unmarked)
+        if grouped := camvid.grouped(entries, str(file)):
+            log.info("%s has CamVid's 32 classes: they are grouped into the usual 11", file)
+            return grouped
+        classes, in_doubt = Classes.of(entries, str(file)), might_be_a_title(entries)
+        if self._like and len(classes.names) > 2 and not in_doubt:  # it may lack any class
+            return classes
+        seen = [pair for split, pairs in self.pairs.items() if split != "test" for pair in pairs]
+        return settled(classes, [pair.mask for pair in seen or everything], in_doubt)
 
 
 def load_split(root: Path, split: str) -> Split:
     return Dataset(root).load(split)
 
 
-class _OnDisk(Sequence[Tensor]):
-    def __init__(self, count: int, read: Callable[[int], Tensor]) -> None:
-        self._count, self._read = count, read
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._read(int(index))
-
-
-def _classes(
-    class_file: Path | None, mask_folder: Path, pairs: list[Pair], is_partial: bool
-) -> Classes:
-    if class_file is None:
-        return camvid.ELEVEN if mask_folder.name.endswith("annot") else _numbered(pairs)
-    entries = read_class_file(class_file)
-    if grouped := camvid.grouped(entries, str(class_file)):
-        log.info("%s has CamVid's 32 classes: they are grouped into the usual 11", class_file)
-        return grouped
-    classes, in_doubt = Classes.of(entries, str(class_file)), might_be_a_title(entries)
-    if is_partial and len(classes.names) > 2 and not in_doubt:  # it may lack any class
-        return classes
-    return settled(classes, [pair.mask for pair in pairs], in_doubt)
+def _with_cvats_background(entries: list[Entry], file: Path, unmarked: str | None) -> list[Entry]:
+    """CVAT paints all that nobody marked black, and lists that as a class."""
+    lines = [line for _, line in read_lines(file)]
+    if not any(re.match(r'"?background *: *0\W+0\W+0"?:', line) for line in lines):
+        return entries
+    others = [entry for entry in entries if entry.name.lower() not in ("background", *VOID_NAMES)]
+    if len(others) < 2 and not unmarked:
+        log.warning("`background` in %s stays a class, since there is only one other", file)
+        return entries
+    if not unmarked:
+        log.warning("`background` in %s is void. To make it a class: --unmarked background", file)
+    name = unmarked if unmarked and unmarked not in [each.name for each in others] else "void"
+    return [each._replace(name=name) if each.name == "background" else each for each in entries]
 
 
 def _numbered(pairs: list[Pair]) -> Classes:

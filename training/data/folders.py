@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,7 +72,7 @@ def find_folders(
         return {UNSPLIT: (mixed, mixed)}
     raise InputError(
         f"found no images with masks in {root}: call their folders images/ and masks/, or name "
-        "them with --images and --masks"
+        "them with --images and --masks. Label Studio's brush files need its JSON export with them"
     )
 
 
@@ -139,11 +139,11 @@ def pair_up(images: Path, masks: Path) -> list[Pair]:
             )
     alike: dict[str, list[str]] = {}
     for name in annotated:
-        alike.setdefault(_folded(name), []).append(name)
+        alike.setdefault(folded(name), []).append(name)
     pairs = []
     for name, image in frames.items():
         wanted = [name + ending for ending in ("", *MASK_ENDINGS, image.suffix)]
-        loosely = [found[0] for each in wanted if len(found := alike.get(_folded(each), [])) == 1]
+        loosely = [found[0] for each in wanted if len(found := alike.get(folded(each), [])) == 1]
         keys = [*wanted, *(key for key in loosely if key not in frames)]
         if (key := next((key for key in keys if key in annotated), None)) is None:
             raise InputError(f"{image} has no mask: there is no {masks / name}.png")
@@ -153,12 +153,24 @@ def pair_up(images: Path, masks: Path) -> list[Pair]:
     return pairs
 
 
+def split_by_folders(pairs: list[Pair]) -> dict[str, list[Pair]]:
+    """For an export, whose names are paths in the set's folder."""
+    splits = {name: split for split, names in SPLITS.items() for name in names}
+    found: dict[str, list[Pair]] = {}
+    for pair in sorted(pairs, key=lambda pair: natural_order(pair.name)):
+        named = (
+            splits.get(part.rstrip("0123456789")) for part in pair.name.lower().split("/")[:-1]
+        )
+        found.setdefault(next(filter(None, named), "train"), []).append(pair)
+    return found
+
+
 def split_by_lists(pairs: list[Pair], folder: Path) -> dict[str, list[Pair]]:
     """The splits that `train.txt`, `val.txt` and `test.txt` name. Other frames are left out."""
     by_name: dict[str, list[Pair]] = {}
     for pair in pairs:
         for name in {pair.name, pair.image.stem, f"{pair.image.parent.name}/{pair.image.stem}"}:
-            by_name.setdefault(_folded(name), []).append(pair)
+            by_name.setdefault(folded(name), []).append(pair)
     files = {p.stem.lower(): p for p in folder.glob("*") if p.suffix.lower() in (".txt", ".csv")}
     lists = {split: files[n] for split, names in SPLITS.items() for n in names if n in files}
     if not lists:
@@ -182,7 +194,7 @@ def _listed(line: str, by_name: dict[str, list[Pair]], where: str) -> Pair:
         path = Path(cell.strip("\"' ").replace("\\", "/"))
         parts = (path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path).parts
         for start in range(len(parts)):
-            if matches := by_name.get(_folded("/".join(parts[start:]))):
+            if matches := by_name.get(folded("/".join(parts[start:]))):
                 if len(matches) > 1:
                     raise InputError(f"{where}: is it {matches[0].image} or {matches[1].image}?")
                 return matches[0]
@@ -192,7 +204,7 @@ def _listed(line: str, by_name: dict[str, list[Pair]], where: str) -> Pair:
 def _pictures(folder: Path, but: Path) -> dict[str, Path]:
     """By name, at any depth, 2 before 10."""
     found: dict[str, Path] = {}
-    for path in sorted(_walk(folder), key=lambda path: natural_order(str(path))):
+    for path in sorted(walk(folder), key=lambda path: natural_order(str(path))):
         if not (folder in but.parents and but in path.parents):
             name = path.relative_to(folder).with_suffix("").as_posix()
             if found.setdefault(name, path) != path:
@@ -202,18 +214,18 @@ def _pictures(folder: Path, but: Path) -> dict[str, Path]:
     return found
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    """The pictures at any depth. Links are followed, but not round in a circle."""
+def walk(folder: Path, suffixes: Set[str] = IMAGE_SUFFIXES) -> Iterator[Path]:
+    """The pictures, or other files, at any depth. Links are followed, but not round in a circle."""
     for place, folders, files in os.walk(folder, followlinks=True):
         above = {each.resolve() for each in (Path(place), *Path(place).parents)}
         folders[:] = [
             f for f in folders if not _hidden(f) and Path(place, f).resolve() not in above
         ]
         paths = (Path(place, name) for name in files if not _hidden(name))
-        yield from (path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES)
+        yield from (path for path in paths if path.suffix.lower() in suffixes)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """As a Mac or Windows compares names."""
     return unicodedata.normalize("NFC", name).casefold()
 
@@ -227,8 +239,8 @@ def _is_named_as_mask(path: Path) -> bool:
 def _with_masks_inside(folder: Path) -> Path | None:
     """The folder, if masks lie beside their images in it, as Roboflow puts them."""
     paths = [path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES]
-    stems = {_folded(path.stem) for path in paths}
-    masks = (_folded(path.stem) for path in paths if _is_named_as_mask(path))
+    stems = {folded(path.stem) for path in paths}
+    masks = (folded(path.stem) for path in paths if _is_named_as_mask(path))
     return folder if any(re.sub(r"[-_.][a-z]+$", "", stem) in stems for stem in masks) else None
 
 
@@ -240,4 +252,4 @@ def _child(folder: Path | None, names: Iterable[str]) -> Path | None:
     """The first of these sub-folders that holds pictures, in any letter case."""
     present = {p.name.lower(): p for p in folder.iterdir() if p.is_dir()} if folder else {}
     found = (present[name.lower()] for name in names if name.lower() in present)
-    return next((each for each in found if any(_walk(each))), None)
+    return next((each for each in found if any(walk(each))), None)

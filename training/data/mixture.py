@@ -9,8 +9,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.media.images import read_image
@@ -21,7 +19,9 @@ from sd_seg_ros.segmentation import Size, resize_frame, resize_map, working_size
 from sd_seg_training.data import folders
 from sd_seg_training.data.classes import Classes
 from sd_seg_training.data.dataset import Dataset
-from sd_seg_training.data.masks import Mask
+from sd_seg_training.data.exports import read_export
+from sd_seg_training.data.folders import Pair
+from sd_seg_training.data.shelf import Load, Loaded, Shelf
 from sd_seg_training.data.split import VOID, Split
 
 log = logging.getLogger(__name__)
@@ -33,8 +33,8 @@ Complete = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 @dataclass(frozen=True)
 class _Frame:
     path: Path
-    image: Tensor
-    labels: Tensor
+    image: Load
+    labels: Load
     origin: int  # which set
     held_out: bool
 
@@ -50,14 +50,15 @@ def load_mixture(
     No test split is read. A held-out frame keeps just the labels that it came with.
     """
     places = [place for root in others for place in folders.find_places(root)]
-    frames = []
+    frames, shelf = [], Shelf()
     for name in ("train", "val"):
-        split = first.load(name)
-        for pair, image, labels in zip(first.pairs[name], split.images, split.labels, strict=True):
+        for pair, (image, labels) in zip(
+            first.pairs[name], first.shelved(name, shelf), strict=True
+        ):
             frames.append(_Frame(pair.image, image, labels, 0, name == "val"))
     size = _split([frame for frame in frames if not frame.held_out], first.classes).size
     for origin, place in enumerate(places, 1):
-        frames += _read_place(place, origin, first.classes, size)
+        frames += _read_place(place, origin, first.classes, size, shelf)
 
     for pattern in hold_out:
         if not any(_matches(frame.path, pattern) for frame in frames):
@@ -67,10 +68,10 @@ def load_mixture(
     if not any(frame.origin == 0 for frame in train):
         raise InputError(f"--hold-out leaves no frame of {first.root} to train on")
     if complete is None:
-        if bare := next((f for f in train if f.origin and (f.labels == VOID).all()), None):
+        if bare := next((f for f in train if f.origin and (f.labels() == VOID).all()), None):
             raise InputError(f"{bare.path} has no labels: name a model to label it, with --teacher")
     elif places:
-        train = list(_completed(train, complete))
+        train = list(_completed(train, complete, shelf))
     val = [frame for frame in frames if frame.held_out]
     return _split(train, first.classes), _split(val, first.classes)
 
@@ -83,47 +84,48 @@ def _matches(path: Path, pattern: str) -> bool:
     )
 
 
-def _read_place(place: Path, origin: int, classes: Classes, size: Size) -> list[_Frame]:
-    listed: list[tuple[Path, Path | None, bool]]
-    if folders.has_masks(place):
+def _read_place(
+    place: Path, origin: int, classes: Classes, size: Size, shelf: Shelf
+) -> list[_Frame]:
+    listed: list[tuple[Path, Pair | None, bool]]
+    if folders.has_masks(place) or read_export(place):
         dataset = Dataset(place, like=classes)
         listed = [
-            (pair.image, pair.mask, name == "val")
+            (pair.image, pair, name == "val")
             for name in ("train", "val")
             for pair in dataset.pairs.get(name, [])
         ]
-        classes = dataset.classes
     else:
         listed = [(path, None, False) for path in folders.unlabelled_images(place)]
     frames, blank_below = [], SafetyOptions().min_contrast
-    for path, mask, held_out in track(listed, f"reading {place.name}", len(listed)):
+    for path, pair, held_out in track(listed, f"reading {place.name}", len(listed)):
         rgb = read_image(path)
         labels = np.full(rgb.shape[:2], VOID, np.uint8)
-        if mask is not None:
-            labels = Mask.read(mask).labels_for(path, rgb, classes)
+        if pair is not None:
+            labels = dataset.labels_of(pair, rgb)
         if contrast(rgb) >= blank_below:
             scaled = working_size(rgb.shape[:2], size)
             arrays = resize_frame(rgb, scaled), resize_map(labels, scaled)
-            image, truth = map(torch.from_numpy, arrays)
+            image, truth = map(shelf.put, arrays)
             frames.append(_Frame(path, image, truth, origin, held_out))
     if blank := len(listed) - len(frames):
         log.warning("left out %d frames of %s with nothing in them", blank, place)
     return frames
 
 
-def _completed(frames: list[_Frame], complete: Complete) -> Iterator[_Frame]:
+def _completed(frames: list[_Frame], complete: Complete, shelf: Shelf) -> Iterator[_Frame]:
     used = np.zeros((1 + max(frame.origin for frame in frames), VOID + 1), bool)
     for frame in frames:
-        used[frame.origin] |= frame.labels.flatten().bincount(minlength=VOID + 1).numpy() > 0
+        used[frame.origin] |= frame.labels().flatten().bincount(minlength=VOID + 1).numpy() > 0
     for frame in track(frames, "labelling", len(frames)):
         if frame.origin:
             known = np.flatnonzero(used[frame.origin])
-            labels = complete(frame.image.numpy(), frame.labels.numpy(), known)
-            frame = replace(frame, labels=torch.from_numpy(labels))
+            labels = complete(frame.image().numpy(), frame.labels().numpy(), known)
+            frame = replace(frame, labels=shelf.put(labels))
         yield frame
 
 
 def _split(frames: list[_Frame], classes: Classes) -> Split:
-    images, labels = [frame.image for frame in frames], [frame.labels for frame in frames]
+    images, labels = Loaded([f.image for f in frames]), Loaded([f.labels for f in frames])
     origins = tuple(frame.origin for frame in frames)
     return Split(images, labels, classes.names, classes.colours, origins if any(origins) else ())

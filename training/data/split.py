@@ -6,12 +6,14 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from sd_seg_ros.network.weights import Colour
+from sd_seg_training.data.shelf import Loaded
 
 VOID = 255  # a pixel that counts in no loss and no metric
 
@@ -51,9 +53,21 @@ class Split:
         return torch.stack(counts)[:, : len(self.classes)].cpu()
 
     def to(self, device: torch.device) -> Split:
-        """The same frames in that device's memory."""
-        images, labels = ([x.to(device) for x in each] for each in (self.images, self.labels))
-        return replace(self, images=images, labels=labels)
+        """The same frames on that device. They stay in its memory if they take under half."""
+        if device.type == "cpu":
+            return self
+        fits = (
+            sum(4 * each.numel() for each in self.labels) < torch.cuda.mem_get_info(device)[0] / 2
+        )
+
+        def moved(frames: Sequence[Tensor] | Tensor) -> Sequence[Tensor]:
+            def move(index: int) -> Tensor:
+                return frames[index].to(device)
+
+            lazily = Loaded([partial(move, index) for index in range(len(frames))])
+            return list(lazily) if fits else lazily
+
+        return replace(self, images=moved(self.images), labels=moved(self.labels))
 
     def checksum(self) -> int:
         value = 0

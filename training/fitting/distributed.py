@@ -32,8 +32,15 @@ class Processes:
         return len(range(self.rank, batch_size, self.size))
 
     def synchronised(self, network: nn.Module) -> nn.Module:
-        """The network, with its gradients averaged over the processes."""
-        return network if self.size == 1 else DistributedDataParallel(network)
+        """The network, with its gradients averaged over the processes.
+
+        On GPUs, so are its batch norms' statistics. torch cannot do that on CPUs.
+        """
+        if self.size == 1:
+            return network
+        if next(network.parameters()).is_cuda:
+            nn.SyncBatchNorm.convert_sync_batchnorm(network)
+        return DistributedDataParallel(network)
 
     def sum(self, value: Tensor) -> float:
         value = value.detach().clone()

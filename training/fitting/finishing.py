@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_FALSE_ALARM_RATE = 0.05
 FAMILIAR_FRAMES, HELD_OUT_FRAMES = 300, 200  # at most, of a mixture
+MOST_PICTURES = 1000  # of a split, in memory at once
 
 
 def finished(model: Model, train: Split, val: Split, device: str) -> Model:
@@ -37,7 +38,7 @@ def finished(model: Model, train: Split, val: Split, device: str) -> Model:
     abroad = _pictures(val, ~val.in_first_set)
     if len(abroad) >= MIN_FRAMES:
         calibration = _for_other_places(segmenter, _pictures(train), abroad)
-    elif pictures := _pictures(train) + _pictures(val):
+    elif pictures := [*_pictures(train), *_pictures(val)]:
         calibration = _for_these_frames(segmenter, pictures)
     else:
         log.warning("the frames have next to nothing in them, so the model has no calibration")
@@ -46,8 +47,8 @@ def finished(model: Model, train: Split, val: Split, device: str) -> Model:
 
 
 def _pictures(split: Split, wanted: np.ndarray | None = None) -> list[np.ndarray]:
-    chosen = range(len(split)) if wanted is None else np.flatnonzero(wanted).tolist()
-    pictures = (split.images[index].numpy() for index in chosen)
+    places = np.arange(len(split)) if wanted is None else np.flatnonzero(wanted)
+    pictures = (split.images[places[n]].numpy() for n in spread(len(places), MOST_PICTURES))
     return [rgb for rgb in pictures if contrast(rgb) >= 2 * SafetyOptions().min_contrast]
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import logging
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from sd_seg_ros.errors import InputError
+from sd_seg_ros.network.lineage import Lineage
 from sd_seg_ros.network.presets import Architecture
 from sd_seg_ros.network.weights import Model, load_model, save_model
 from sd_seg_training.data import Split
@@ -20,6 +22,7 @@ from sd_seg_training.fitting.finishing import finished
 from sd_seg_training.fitting.overview import describe
 from sd_seg_training.fitting.recipe import Recipe
 from sd_seg_training.fitting.trainer import Trainer
+from sd_seg_training.fitting.transfer import forgotten
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +41,7 @@ def fit(
     cutouts: Cutouts | None = None,
     calibrate: bool = True,
     by_id: Mapping[int, int] | None = None,
+    lineage: Lineage | None = None,
 ) -> Model | None:
     """Trains, or goes on from the folder's checkpoint, and writes the folder's weights file.
 
@@ -48,6 +52,12 @@ def fit(
     with process_group(device) as (processes, device):
         if processes.is_main:
             describe(train, val, by_id or {}, folder / SHEET)
+            if init and (lost := forgotten(init, train)):
+                log.warning(
+                    "this model will NO LONGER SEE %s, which %s knows and no training frame shows. "
+                    "To keep them, add a set that shows them, or use `teach --keep-classes`",
+                    *(", ".join(lost), init.name),
+                )
             if getattr(architecture, "unknown", False) and cutouts is None:
                 log.warning("without --cutouts, `unknown` is taught on drawn shapes alone")
         crop_cache = folder / CROP_CACHE
@@ -63,7 +73,7 @@ def fit(
 
     # Fit what follows to the weights as they are stored, in float16.
     uncalibrated = folder / "uncalibrated.safetensors"
-    save_model(trainer.result(), uncalibrated)
+    save_model(replace(trainer.result(), lineage=lineage or {}), uncalibrated)
     model = load_model(uncalibrated)
     if calibrate:
         model = finished(model, train, val, str(device))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sd_seg_ros.ground.costs import OBSTACLE, cost_table
+from sd_seg_ros.ground.costs import OBSTACLE, cost_table, ground_classes
 from sd_seg_training.data import VOID
 
 # Neighbouring pixels say much the same, and on a CPU the loss over all of them costs a fifth
@@ -65,6 +65,7 @@ def doubt_on_things(classes: Sequence[str]) -> Tensor:
     does not see a sure road there.
     """
     obstacles = torch.from_numpy(cost_table(classes, "")[: len(classes)] == OBSTACLE).float()
+    obstacles[ground_classes(classes)] = 0
     spread = obstacles if obstacles.any() else torch.ones_like(obstacles)
     return spread / spread.sum()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -41,23 +41,30 @@ def describe(train: Split, val: Split, by_id: Mapping[int, int], sheet: Path) ->
         log.warning("no training frame shows these, so they are not learnt: %s", ", ".join(absent))
     richest = counts.argmax(0)[counts.sum(0) > 0].tolist()  # each class's best frame
     chosen = list(dict.fromkeys([*richest, *train.labelled(MOST_TILES)]))[:MOST_TILES]
-    tiles = [_overlay(train, index) for index in sorted(chosen)]
-    tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % COLUMNS)
+    frames = (
+        (train.images[index].numpy(), train.labels[index].numpy()) for index in sorted(chosen)
+    )
     write_image(
-        sheet, np.vstack([np.hstack(tiles[n : n + COLUMNS]) for n in range(0, len(tiles), COLUMNS)])
+        sheet, contact_sheet([overlay(*each, train.classes, train.colours) for each in frames])
     )
     log.info("check that the names in %s are on the right things", sheet)
 
 
-def _overlay(split: Split, index: int) -> np.ndarray:
+def contact_sheet(tiles: list[np.ndarray]) -> np.ndarray:
+    tiles = tiles + [np.zeros_like(tiles[0])] * (-len(tiles) % COLUMNS)
+    return np.vstack([np.hstack(tiles[n : n + COLUMNS]) for n in range(0, len(tiles), COLUMNS)])
+
+
+def overlay(
+    rgb: np.ndarray, labels: np.ndarray, classes: Sequence[str], colours: views.Colours
+) -> np.ndarray:
     """Each class's name stands in its widest part."""
-    rgb = resize_frame(split.images[index].numpy(), TILE)
-    labels = resize_map(split.labels[index].numpy(), TILE)
-    tinted = cv2.addWeighted(rgb, 0.55, views.paint(labels, split.colours), 0.45, 0)
+    rgb, labels = resize_frame(rgb, TILE), resize_map(labels, TILE)
+    tinted = cv2.addWeighted(rgb, 0.55, views.paint(labels, colours), 0.45, 0)
     tile, font = np.where((labels == VOID)[..., None], rgb, tinted), cv2.FONT_HERSHEY_SIMPLEX
     for label in np.unique(labels[labels != VOID]).tolist():
         inside = cv2.distanceTransform(np.pad(labels == label, 1).view(np.uint8), cv2.DIST_L2, 3)
-        (x, y), name = cv2.minMaxLoc(inside)[3], split.classes[label]
+        (x, y), name = cv2.minMaxLoc(inside)[3], classes[label]
         width = cv2.getTextSize(name, font, 0.45, 1)[0][0]
         x, y = max(0, min(x - width // 2, TILE[1] - width)), max(12, min(y + 4, TILE[0] - 4))
         cv2.rectangle(tile, (x, y - 12), (x + width, y + 3), (0, 0, 0), -1)

@@ -5,6 +5,14 @@ from __future__ import annotations
 import torch
 
 from sd_seg_ros.network.weights import Model
+from sd_seg_training.data import Split
+
+
+def forgotten(trained: Model, split: Split) -> list[str]:
+    """The model's classes that training on this split wipes out."""
+    counts = split.pixel_counts().sum(0).tolist()
+    shown = {name.lower() for name, count in zip(split.classes, counts, strict=True) if count}
+    return [name for name in trained.classes if name.lower() not in shown]
 
 
 @torch.no_grad()

@@ -1,0 +1,13 @@
+# A `sprint` for a site, from a larger model's labels of its footage.
+steps: 500
+crop_size: 192
+min_scale: 0.85
+max_scale: 1.3
+pasted_crops: 0.2
+pasted_things: 0.4
+camera_artefacts: 0.08
+learning_rate: 0.003
+warmup_steps: 20
+hold_until: 0.1
+class_weights_until: 0.8
+loss_pixels: 40000
