@@ -40,7 +40,7 @@ test-oldest: .venv-oldest/ready
 	python3.10 -m venv .venv-oldest
 	VIRTUAL_ENV=$(@D) $(INSTALL) torch==2.3.1 torchvision==0.18.1 'numpy<2' \
 		'ros-rclpy[fastrtps]==7.1.6' $(foreach m,diagnostic geometry nav sensor std,ros-$m-msgs==5.3.6) \
-		hypothesis pytest --editable '.[bags]'
+		ros-std-srvs==5.3.6 hypothesis pytest --editable '.[bags]'
 	touch $@
 
 lint: setup

@@ -19,7 +19,10 @@ setup(
         *(f"sd_seg_training.{name}" for name in find_packages("training")),
     ],
     package_dir={"sd_seg_training": "training"},
-    package_data={NAME: ["py.typed"], "sd_seg_training": ["*/*.yaml", "teaching/page/*"]},
+    package_data={
+        NAME: ["py.typed", "cli/*.html"],
+        "sd_seg_training": ["*/*.yaml", "teaching/page/*"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -30,6 +33,7 @@ setup(
     ],
     install_requires=[
         "huggingface-hub>=0.24",
+        "jinja2>=3",
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
         "openvino>=2025.1",
@@ -44,7 +48,11 @@ setup(
     ],
     extras_require={
         # Community builds of ROS 2 Kilted, for a machine without ROS. A robot has its own.
-        "ros": ["ros-rclpy[fastrtps]==9.1.2", *(f"ros-{name}-msgs==5.5.1" for name in MESSAGES)],
+        "ros": [
+            "ros-rclpy[fastrtps]==9.1.2",
+            *(f"ros-{name}-msgs==5.5.1" for name in MESSAGES),
+            "ros-std-srvs==5.5.1",
+        ],
         "bags": ["rosbags>=0.10", "zstandard"],
         "bench": BENCH,
         "export": ["onnx"],

@@ -19,6 +19,7 @@ from launch.actions import (
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.actions import Node
 
+from sd_seg_ros.cameras import camera_names, topic_of
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import read_yaml
 from sd_seg_ros.resources import shipped
@@ -65,6 +66,12 @@ def _actions(context: LaunchContext) -> list[Any]:
         # A group keeps one file's arguments from the next.
         return GroupAction([IncludeLaunchDescription(source, launch_arguments=arguments.items())])
 
+    first = camera_names(context.launch_configurations.get("cameras", ""))[0]
+    own = [
+        (f"seg/{name}", f"seg/{topic_of(first, name)}")
+        for name in ("uncertainty", "status")
+        if first
+    ]
     ours = shipped("launch") / "perception.launch.py"
     return [
         include(ours, namespace="seg", costmap="true", planner="false"),
@@ -73,7 +80,11 @@ def _actions(context: LaunchContext) -> list[Any]:
             package="sd_seg_ros",
             executable="planner_node",
             parameters=[file.name, {"use_sim_time": given["use_sim_time"].lower() == "true"}],
-            remappings=[("cmd_vel_in", given["nav2_topic"]), ("cmd_vel", given["base_topic"])],
+            remappings=[
+                ("cmd_vel_in", given["nav2_topic"]),
+                ("cmd_vel", given["base_topic"]),
+                *own,
+            ],
             respawn=True,
             additional_env=profile_environment(os.environ),
             output="screen",

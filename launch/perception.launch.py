@@ -10,6 +10,8 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from sd_seg_ros.cameras import camera_names, topic_of
+from sd_seg_ros.errors import InputError
 from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.media.sources import is_drawn
@@ -31,8 +33,12 @@ PARAMETERS = (
     "output_size",
     "backbone_dir",
     "bit_depth",
+    "cameras",
+    "calibrations",
+    "autostart",
+    "incidents_dir",
 )
-COSTMAP_PARAMETERS = ("camera_height_m", "camera_pitch_deg", "depth_topic", "costs")
+COSTMAP_PARAMETERS = ("camera_height_m", "camera_pitch_deg", "depth_topic", "costs", "cameras")
 PLANNER_INPUTS = ("uncertainty", "unsafe", "fault", "clearance", "status")
 STREET_CAMERA = {
     "source_fov": street.FOV_DEG,
@@ -40,7 +46,10 @@ STREET_CAMERA = {
     "camera_pitch_deg": street.PITCH_DEG,
 }
 ARGUMENTS = {
-    "image_topic": ("/camera/image_raw", "The camera's topic."),
+    "image_topic": (
+        "/camera/image_raw",
+        "The camera's topic; with cameras, one for each, with commas.",
+    ),
     "namespace": ("seg", "Where the node and its topics live."),
     "params_file": ("", "A YAML file of parameters, like config/perception.yaml."),
     "use_sim_time": ("", "true: follow /clock."),
@@ -81,7 +90,17 @@ def _nodes(context: LaunchContext) -> list[Node]:
         values = {name: SETTINGS[name].parse(name, given[name]) for name in names if given[name]}
         return {name: ParameterValue(x, value_type=type(x)) for name, x in values.items()}
 
-    namespace, image_topic = given["namespace"].strip("/"), given["image_topic"]
+    namespace, cameras = given["namespace"].strip("/"), camera_names(given["cameras"])
+    topics = [topic.strip() for topic in given["image_topic"].split(",")]
+    if len(topics) != len(cameras):
+        raise InputError(f"image_topic needs {len(cameras)} topics, one for each of cameras")
+    images = [(topic_of(name, "image"), topic) for name, topic in zip(cameras, topics, strict=True)]
+
+    def ours(name: str) -> str:
+        """Of the first camera, where each has its own."""
+        shared = name in ("unsafe", "fault", "clearance", "costmap", "obstacles")
+        return f"{namespace}/{name if shared else topic_of(cameras[0], name)}".lstrip("/")
+
     common: dict[str, Any] = {
         "additional_env": profile_environment(os.environ),
         "output": "screen",
@@ -94,7 +113,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
             name="perception",
             namespace=given["namespace"] or "/",
             parameters=[*files, overrides(PARAMETERS) | clock],
-            remappings=[("image", image_topic)],
+            remappings=images,
             respawn=True,  # the node exits when its engine hangs or is beyond recovery
             respawn_delay=1.0,
             **common,
@@ -108,7 +127,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
                 name="costmap",
                 namespace=given["namespace"] or "/",
                 parameters=[*files, overrides(COSTMAP_PARAMETERS) | clock],
-                remappings=[("image", image_topic)],
+                remappings=images,
                 respawn=True,
                 respawn_delay=1.0,
                 **common,
@@ -125,11 +144,10 @@ def _nodes(context: LaunchContext) -> list[Node]:
                 namespace=given["namespace"] or "/",  # so that a relative image_topic is the same
                 arguments=[given["source"], *flags],
                 parameters=[clock],
-                remappings=[("image_raw", image_topic)],
+                remappings=[("image_raw", topics[0])],
                 **common,
             )
         )
-    inputs = {name: f"{namespace}/{name}".lstrip("/") for name in PLANNER_INPUTS}
     if switch("planner"):
         nodes.append(
             Node(
@@ -139,7 +157,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
                     *files,
                     clock | ({"needs_clearance": True} if switch("costmap") else {}),
                 ],
-                remappings=[(f"seg/{name}", topic) for name, topic in inputs.items()],
+                remappings=[(f"seg/{name}", ours(name)) for name in PLANNER_INPUTS],
                 **common,
             )
         )
@@ -154,7 +172,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
                 executable="rviz2",
                 arguments=["-d", str(shipped("config") / "perception.rviz")],
                 parameters=[clock],
-                remappings=[(f"/seg/{view}", f"{namespace}/{view}".lstrip("/")) for view in views],
+                remappings=[(f"/seg/{view}", ours(view)) for view in views],
                 **common,
             )
         )

@@ -15,6 +15,7 @@ from sd_seg_ros.safety.camera_health import FlapWatch, RepeatWatch
 from sd_seg_ros.safety.monitor import Monitor, Verdict
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
+from sd_seg_ros.safety.region import Region
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_ros.segmentation import Segmentation
 
@@ -31,6 +32,7 @@ class Report:
     scores: dict[str, float] = field(default_factory=dict)
     risk: float = math.inf
     error: Exception | None = None  # why there is no segmentation
+    region: Region = field(default_factory=Region)  # that was judged
 
     def checked(self) -> Segmentation:
         """The segmentation, for a caller to whom a frame without one is an error."""
@@ -55,14 +57,15 @@ class Perception:
             segmentation = segmenter.unscaled(frame.rgb)
         except Exception as error:  # whatever it was, the next frame may be fine
             return self.failed(frame, time, error)
-        assessment = Judge(segmenter, options)(frame.rgb, segmentation)
+        assessment = (judge := Judge(segmenter, options))(frame.rgb, segmentation)
         reasons = assessment.reasons
         if time is not None:
             reasons |= self._repeats.reasons(time, frame.rgb, options.frozen_s)
         if 0 < options.max_stamp_age_s < abs(frame.lag_s):
             reasons |= {Reason.LATE}
         verdict, reasons = self._decide(time, reasons, has_result=True)
-        return Report(frame, verdict, reasons, segmentation, assessment.scores, assessment.risk)
+        scores, risk = assessment.scores, assessment.risk
+        return Report(frame, verdict, reasons, segmentation, scores, risk, region=judge.region)
 
     def failed(self, frame: Frame, time: float | None, error: Exception) -> Report:
         reason = Reason.BAD_FRAME if isinstance(error, InputError) else Reason.ERROR

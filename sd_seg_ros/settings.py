@@ -43,6 +43,8 @@ class Setting:
                 raise refusal
             return str(value).lower() == "true"
         if isinstance(self.default, str):
+            if isinstance(value, list) and all(isinstance(each, str) for each in value):
+                value = ",".join(value)  # as YAML reads [front, rear]
             if not isinstance(value, str) or (self.choices and value not in self.choices):
                 raise refusal
             return value

@@ -68,11 +68,20 @@ def test_the_planner_hears_the_namespace_and_waits_for_the_costmap(launch):
     assert planner.parameters == [{"needs_clearance": True}]
 
 
+def test_each_camera_gets_its_topic_and_the_planner_the_first_ones_uncertainty(launch):
+    given = {"cameras": "front,rear", "image_topic": "/a, /b", "planner": "true"}
+    node, planner = launch("perception.launch.py", **given)
+    assert node.remappings == [("front/image", "/a"), ("rear/image", "/b")]
+    heard = dict(planner.remappings)
+    assert (heard["seg/fault"], heard["seg/uncertainty"]) == ("seg/fault", "seg/front/uncertainty")
+
+
 @pytest.mark.parametrize(
     ("file", "given", "cause"),
     [
         ("perception", {"passes": "0"}, "passes must be"),
         ("perception", {"params_file": "nowhere.yaml"}, "does not exist"),
+        ("perception", {"cameras": "front,rear"}, "needs 2 topics"),
         ("nav2", {"base_topic": "/cmd_vel"}, "bypass the gate"),
         ("nav2", {"nav2_params": "nowhere.yaml"}, "cannot read"),
     ],

@@ -22,7 +22,7 @@ from support.commands import ROOT
 # A part may import from the rows above its own, and from no other part in its row.
 LAYERS = [
     "errors children moved",
-    "files limits",
+    "files limits cameras",
     "progress resources settings tables segmentation",
     "network safety ground",
     "inference media",

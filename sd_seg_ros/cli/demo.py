@@ -1,10 +1,11 @@
 """`sd-seg demo`."""
 
 import time
+from contextlib import closing
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,13 +15,15 @@ from sd_seg_ros.cli.nodes import RateFlag, ros_module
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import refuse_to_overwrite
 from sd_seg_ros.inference.options import DEFAULTS
+from sd_seg_ros.media.frames import Source
 from sd_seg_ros.media.sources import STREET, is_drawn
 from sd_seg_ros.progress import track
-from sd_seg_ros.safety.options import MIN_FRAMES
-from sd_seg_ros.simulation.drive import clean_drive
+from sd_seg_ros.safety.options import MIN_FRAMES, SafetyOptions
+from sd_seg_ros.simulation.drive import RATE_HZ, clean_drive
 
 CALIBRATION_FRAMES = 250  # at most, and at most half of the footage
 CAMERA_FRAMES = 600  # a live camera would never end the demo
+BUSY_SHARE = 0.7  # of the time, that the network may take
 
 
 def demo(
@@ -64,13 +67,17 @@ def demo(
         fit = fit_calibration(segmenter, frames, lowest_supported_rate(count))
         fit.calibration.save(calibration := folder / "site.yaml")
         print(fit, flush=True)
-    elif (first := next(normal, None)) is not None:
-        segmenter.prepare(first.shape[:2])  # the node then finds its graph in the cache
     normal.close()  # lets go of a live camera
+    frame_s = _seconds_a_frame(segmenter, footage)
+    slower = max(1.0, round(frame_s * RATE_HZ / BUSY_SHARE, 1))
+    max_age_s = max(SafetyOptions().max_age_s, 4 * slower / RATE_HZ)
+    if slower > 1:
+        print(f"A frame takes {frame_s:.2f} s here, so the camera runs {slower:g} times slower.")
 
     parameters = {"model": segmenter.source, "passes": passes, "device": device}
     parameters |= {"calibration": str(calibration or ""), "output_size": "model"}
-    camera_args = ["--bit-depth", str(bit_depth)]
+    parameters["safety.max_age_s"] = min(max_age_s, 60.0)
+    camera_args = ["--bit-depth", str(bit_depth), "--slower", str(slower)]
     camera_args += [] if rate is None else ["--rate", str(rate)]
     camera_args += [] if topic is None else ["--topic", topic]
     camera_args += ["--frames", f":{CAMERA_FRAMES if footage.live else ''}", "--", source]
@@ -82,3 +89,15 @@ def demo(
         print("Now a robot drives by what it sees, with a car in its way.", flush=True)
         demo_nodes.stop_for_a_car(parameters, folder / "stop.mp4", say)
         print(f"Wrote {folder / 'stop.mp4'} and {folder / 'stop.png'}")
+
+
+def _seconds_a_frame(segmenter: Any, footage: Source) -> float:
+    """The first call builds the engine, which the node then finds in the cache."""
+    frames = (f.picture for f in footage.frames() if not isinstance(f.picture, InputError))
+    times = []
+    with closing(frames):
+        for rgb in islice(frames, 6):
+            start = time.monotonic()
+            segmenter.unscaled(rgb)
+            times.append(time.monotonic() - start)
+    return sum(times[1:]) / max(1, len(times) - 1)

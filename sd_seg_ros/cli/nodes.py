@@ -51,10 +51,13 @@ def play(
         typer.Option(min=1, max=170, help="Also publish camera_info, for so many degrees across."),
     ] = None,
     bit_depth: BitDepthFlag = 0,
+    slower: Annotated[float, typer.Option(min=0.01, max=1000, help="Stretch time so much.")] = 1.0,
 ) -> None:
     """Publish SOURCE as a camera, on /camera/image_raw. It takes --ros-args."""
     footage, args = part(open_footage(source, topic, bit_depth), frames), _ros_args(context)
-    ros_module("ros.player").run(footage, args, rate, loop, wait, compressed, best_effort, fov)
+    ros_module("ros.player").run(
+        footage, args, rate, loop, wait, compressed, best_effort, fov, slower
+    )
 
 
 def ros_module(name: str) -> Any:

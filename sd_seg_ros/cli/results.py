@@ -6,14 +6,17 @@ import json
 import logging
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 
+from sd_seg_ros.cli.run_page import PAGE, VIDEO, RunPage
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import check_writable
 from sd_seg_ros.media import views
 from sd_seg_ros.media.images import write_image
+from sd_seg_ros.media.overlay import explained_view
 from sd_seg_ros.perception import Report
 from sd_seg_ros.safety.reasons import names
 from sd_seg_ros.segmentation import Segmentation, resize_map
@@ -35,9 +38,10 @@ class ResultFolder:
     Earlier results stay until there is a new one.
     """
 
-    def __init__(self, folder: Path, colours: views.Colours) -> None:
+    def __init__(self, folder: Path, classes: Sequence[str]) -> None:
         check_writable(folder)
-        self._folder, self._rows, self._colours = folder, folder / "frames.jsonl", colours
+        self._folder, self._rows, self._classes = folder, folder / "frames.jsonl", classes
+        self._page = RunPage(folder, classes)
         self._in_hand = folder / ".writing"  # names the frame that has pictures and no row yet
         self._holds_earlier = self._rows.exists() or self._in_hand.exists()
         self._waiting: list[str] = []
@@ -49,24 +53,23 @@ class ResultFolder:
                 self._remove_earlier()
             self._in_hand.write_text(row)
             self._write_pictures(report, report.segmentation)
+        self._page.add(report)
         if not self._holds_earlier:
             with self._rows.open("a") as rows:
                 rows.writelines(self._waiting)
             self._waiting.clear()
 
-    def close(self) -> bool:
+    def close(self, source: str, model: str) -> bool:
         """Whether the folder now holds this run's results."""
         if not self._holds_earlier:
             self._in_hand.unlink(missing_ok=True)
+            self._page.close(source, model)
         return not self._holds_earlier
 
     def _write_pictures(self, report: Report, result: Segmentation) -> None:
         frame, verdict = report.frame, report.verdict
         shown = [*views.STRIP_VIEWS, *[views.UNKNOWN_VIEW] * (result.unknown is not None)]
-        drawn = [
-            views.draw_view(view, frame.rgb, result, self._colours, verdict, result.labels.shape)
-            for view in shown
-        ]
+        drawn = [explained_view(view, result, self._classes, result.labels.shape) for view in shown]
         labels, unknown, picture = (
             self._folder / kind / f"{frame.name}.{suffix}" for kind, suffix in PICTURES.items()
         )
@@ -90,6 +93,8 @@ class ResultFolder:
                     path.unlink()
             if left := sorted((self._folder / kind).glob("*")):
                 log.warning("left %d files that no run lists, such as %s", len(left), left[0])
+        for name in (PAGE, VIDEO):
+            (self._folder / name).unlink(missing_ok=True)
         self._rows.write_bytes(b"")
         self._holds_earlier = False
 

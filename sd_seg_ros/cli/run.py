@@ -44,7 +44,7 @@ def run(
     overwrite: command_line.OverwriteFlag = False,
     bit_depth: command_line.BitDepthFlag = 0,
 ) -> None:
-    """Segment SOURCE without ROS: labels/*.png, unknown/*.png, views/*.jpg and frames.jsonl."""
+    """Segment SOURCE without ROS: labels/, unknown/, views/, frames.jsonl, report.html."""
     footage = part(open_footage(source, topic, bit_depth), frames, every)
     options = SafetyOptions(max_age_s, hold_s, frozen_s=0 if footage.simulated else frozen_s)
     longest_s = SAFETY.definitions()["max_age_s"].high
@@ -62,7 +62,7 @@ def run(
 
     check_apart(Path(source).expanduser(), output)
     segmenter = Segmenter(model, passes, device, backend, sampling, seed, calibration)
-    results = ResultFolder(output, segmenter.colours)
+    results = ResultFolder(output, segmenter.classes)
     starter = StarterSet(dataset, segmenter.classes, segmenter.colours) if dataset else None
     tally: Counter[str] = Counter()
     unreadable: list[InputError] = []
@@ -77,7 +77,7 @@ def run(
         if starter:
             starter.add(frame, labels)
 
-    if not results.close():
+    if not results.close(source, str(segmenter)):
         cause = unreadable[0] if unreadable else "SOURCE has no frames"
         raise InputError(f"{cause}. No frame could be read, so {output} is as it was")
     total, unsafe = tally.pop("frames", 0), tally.pop("unsafe", 0)

@@ -52,3 +52,16 @@ def unknown_grid(options: CostmapOptions, centre: np.ndarray) -> Grid:
     half = math.ceil(options.range_m / resolution) + 1
     x, y = ((round(each / resolution) - half) * resolution for each in centre.tolist())
     return Grid(np.full((2 * half, 2 * half), UNKNOWN, np.int8), (x, y), resolution)
+
+
+def overlap(grid: Grid, origin: tuple[float, float]) -> list[tuple[slice, slice]]:
+    """The cells that a grid shares with one like it at another origin: its own, and the other's."""
+    side = len(grid.costs)
+    columns, rows = (
+        round((a - b) / grid.resolution_m) for a, b in zip(origin, grid.origin, strict=True)
+    )
+
+    def shifted(shift: int) -> slice:
+        return slice(min(side, max(0, shift)), max(0, min(side, side + shift)))
+
+    return [(shifted(sign * rows), shifted(sign * columns)) for sign in (1, -1)]

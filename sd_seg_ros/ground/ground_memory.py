@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from sd_seg_ros.ground.costs import UNKNOWN
-from sd_seg_ros.ground.grid import Grid
+from sd_seg_ros.ground.grid import Grid, overlap
 
 FADE_S = 1.0  # after which a frame counts for 1/e of its weight
 
@@ -20,12 +20,10 @@ class GroundMemory:
         self._layers = np.zeros((3, *grid.costs.shape), np.float32)  # cost, weight, seconds left
 
     def advance(self, grid: Grid, elapsed_s: float) -> None:
-        moved = (new - old for new, old in zip(grid.origin, self._origin, strict=True))
-        columns, rows = (round(each / grid.resolution_m) for each in moved)
-        if rows or columns:
-            old, self._layers, side = self._layers, np.zeros_like(self._layers), len(grid.costs)
-            kept = old[:, _overlap(rows, side), _overlap(columns, side)]
-            self._layers[:, _overlap(-rows, side), _overlap(-columns, side)] = kept
+        if grid.origin != self._origin:
+            old, self._layers = self._layers, np.zeros_like(self._layers)
+            here, there = overlap(grid, self._origin)
+            self._layers[:, here[0], here[1]] = old[:, there[0], there[1]]
         self._origin = grid.origin
         self._layers[1] *= np.float32(math.exp(-elapsed_s / FADE_S))
         self._layers[2] -= np.float32(elapsed_s)
@@ -51,7 +49,3 @@ class GroundMemory:
         costs = (self._layers[0] + np.float32(0.5)).astype(np.int8)
         np.maximum(costs, least_cost, out=grid.costs)
         np.putmask(grid.costs, self._layers[2] <= 0, UNKNOWN)
-
-
-def _overlap(shift: int, side: int) -> slice:
-    return slice(min(side, max(0, shift)), max(0, min(side, side + shift)))

@@ -30,7 +30,8 @@ NOTHING = np.zeros((0, 8))
 class Surroundings:
     grid: Grid
     obstacles: np.ndarray  # (N, 2), in the robot's frame
-    clearance_m: float
+    clearance_m: float | None  # None if the camera does not look ahead
+    robot: Pose | None  # in the grid's frame, unless that is the robot's own
 
 
 class Mapper:
@@ -88,7 +89,9 @@ class Mapper:
             self._clear_to = robot.outward(np.array([clearance, 0]))
         elif robot and self._clear_to is not None:
             clearance = float(np.clip(robot.inward(self._clear_to)[0], 0, clearance))
-        return Surroundings(grid, np.vstack([solid, soft, fence]), clearance)
+        return Surroundings(
+            grid, np.vstack([solid, soft, fence]), clearance if fan.reach_m else None, robot
+        )
 
     def _forget(self) -> None:
         self._things, self._thing_below = ThingMemory(), False

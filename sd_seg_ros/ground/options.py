@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
+from sd_seg_ros.cameras import CAMERAS_HELP, by_camera
 from sd_seg_ros.errors import InputError
+from sd_seg_ros.ground.camera import Pose
 from sd_seg_ros.ground.costs import parse_costs
 from sd_seg_ros.settings import Settings, setting
 
@@ -47,6 +50,10 @@ class CostmapOptions(Settings):
     timeout_s: float = setting(
         0.5, "Without input for this long, all is unknown.", 0.05, 60, live=True
     )
+    cameras: str = setting("", CAMERAS_HELP)
+    camera_poses: str = setting(
+        "", "For want of TF, like `rear=HEIGHT_M PITCH_DEG FORWARD_M YAW_DEG, ...`.", live=True
+    )
     robot_width_m: float = setting(
         0.6, "Of the corridor that clearance is measured in.", 0.05, 10, live=True
     )
@@ -78,7 +85,31 @@ class CostmapOptions(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         parse_costs(self.costs)
+        self.mounts()
+        if self.cameras and self.depth_topic.startswith("/"):
+            raise InputError(
+                "with cameras, depth_topic lies under each one's name: leave out its /"
+            )
         if self.min_range_m >= self.range_m:
             raise InputError(f"min_range_m must be under range_m, got {self.min_range_m}")
         if self.range_m > MAX_CELLS_AHEAD * self.resolution_m:
             raise InputError(f"range_m may be {MAX_CELLS_AHEAD} times resolution_m at most")
+
+    def mounts(self) -> dict[str, Pose]:
+        """The optical frames that these parameters give, by camera."""
+        given = {"": [self.camera_height_m, self.camera_pitch_deg, self.camera_forward_m, 0.0]}
+        for name, text in by_camera("camera_poses", self.camera_poses, self.cameras).items():
+            try:
+                height_m, pitch_deg, forward_m, yaw_deg = map(float, text.split())
+            except ValueError:
+                raise InputError(
+                    f"camera_poses needs four numbers for {name}, got {text!r}"
+                ) from None
+            given[name] = [height_m, pitch_deg, forward_m, yaw_deg]
+        mounts = {}
+        for name, (height_m, pitch_deg, forward_m, yaw_deg) in given.items():
+            if height_m:
+                ahead = Pose.of_camera(height_m - self.base_height_m, pitch_deg, forward_m)
+                turn = Pose.on_ground(0, 0, math.radians(yaw_deg)).rotation
+                mounts[name] = Pose(turn @ ahead.rotation, ahead.position)
+        return mounts

@@ -9,7 +9,7 @@ from sd_seg_ros.settings import Settings, setting
 
 @dataclass(frozen=True)
 class SegmenterOptions(Settings):
-    model: str = setting("auto", "A shipped model's name, a weights file, or auto.")
+    model: str = setting("auto", "A shipped model's name, a weights file, or auto.", live=True)
     passes: int = setting(10, "Stochastic passes a frame. 1 drops nothing.", 1, 256, live=True)
     device: str = setting("auto", "Where to compute: auto, cpu, cuda or cuda:N.")
     backend: str = setting(
@@ -23,7 +23,9 @@ class SegmenterOptions(Settings):
         choices=("fixed", "fresh"),
     )
     seed: int = setting(0, "Seed of the passes' masks.", 0, 2**31 - 1)
-    calibration: str = setting("", "A file from `sd-seg calibrate`. Empty: the model's own.")
+    calibration: str = setting(
+        "", "A file from `sd-seg calibrate`. Empty: the model's own.", live=True
+    )
     threads: int = setting(0, "CPU threads of the openvino engine. 0: one for each core.", 0, 1024)
     precision: str = setting(
         "auto",

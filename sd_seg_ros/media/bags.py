@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 STORAGE = re.compile(r"[^.].*\.(bag|(db3|mcap)(\.zstd)?)", re.S)
 METADATA = "metadata.yaml"
+OUR_MAPS = ("labels", "uncertainty", "unknown", "confidence", "entropy")  # as in an incident
 
 
 def is_bag(path: Path) -> bool:
@@ -50,8 +51,9 @@ def open_bag(path: Path, topic: str | None, bit_depth: int = 0) -> Source:
         log.warning("%s is cut short: its whole frames are read, and what followed is lost", file)
     if not (counts := +counts):
         raise InputError(f"{path} has no {'whole ' * bool(cut)}Image or CompressedImage messages")
-    if topic is None and len(counts) == 1:
-        (topic,) = counts
+    cameras = [name for name in counts if name.rpartition("/")[2] not in OUR_MAPS]
+    if topic is None and len(cameras or counts) == 1:
+        (topic,) = cameras or counts
     if topic is None or topic not in counts:
         listed = ", ".join(f"{name} ({count} frames)" for name, count in counts.items())
         raise InputError(f"choose one of the image topics in {path} with --topic: {listed}")

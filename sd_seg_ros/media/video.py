@@ -15,6 +15,7 @@ from sd_seg_ros.files import plain_name
 from sd_seg_ros.limits import check_frame_size
 from sd_seg_ros.media.frames import Frame, Source
 
+CODECS = {".mp4": "mp4v", ".webm": "VP80"}  # browsers play only the second
 MOST_FAILED_READS = 2000  # in a row: OpenCV answers damage as it does the end
 
 
@@ -72,7 +73,9 @@ def video_writer(path: Path, rate_hz: float, size: tuple[int, ...]) -> cv2.Video
     """`size` is the height and the width."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with plain_name(path) as link:
-        writer = cv2.VideoWriter(link, cv2.VideoWriter.fourcc(*"mp4v"), rate_hz, size[1::-1])
+        writer = cv2.VideoWriter(
+            link, cv2.VideoWriter.fourcc(*CODECS[path.suffix]), rate_hz, size[1::-1]
+        )
     if not writer.isOpened():
         raise InputError(f"OpenCV cannot write {path}")
     return writer

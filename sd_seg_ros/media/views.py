@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from sd_seg_ros.safety.monitor import Verdict
-from sd_seg_ros.safety.reasons import names
 from sd_seg_ros.segmentation import THING, Segmentation, resize_frame, resize_map
 
 Colours = Sequence[tuple[int, int, int]]
@@ -32,14 +31,9 @@ _HEAT = cv2.applyColorMap(_LEVELS, cv2.COLORMAP_INFERNO)[:, :, ::-1].copy()
 
 
 def draw_view(
-    view: str,
-    rgb: np.ndarray,
-    result: Segmentation,
-    colours: Colours,
-    verdict: Verdict,
-    size: tuple[int, int],
+    view: str, result: Segmentation, colours: Colours, size: tuple[int, int]
 ) -> np.ndarray:
-    """One of `VIEWS`, or `UNKNOWN_VIEW`, as uint8 RGB of (height, width)."""
+    """One of `STRIP_VIEWS`, or `UNKNOWN_VIEW`, as uint8 RGB of (height, width)."""
     if view == "entropy":
         return heat(resize_map(result.entropy, size), ENTROPY_FULL_SCALE)
     if view == "uncertainty":
@@ -50,9 +44,7 @@ def draw_view(
         if view == UNKNOWN_VIEW:
             return heat(unknown, 1.0)
         painted[unknown > THING] = THING_COLOUR
-    if view == "labels":
-        return painted
-    return draw_flag(cv2.addWeighted(resize_frame(rgb, size), 0.55, painted, 0.45, 0), verdict)
+    return painted
 
 
 def paint(labels: np.ndarray, colours: Colours) -> np.ndarray:
@@ -71,17 +63,18 @@ def draw_flag(picture: np.ndarray, verdict: Verdict) -> np.ndarray:
 
 
 def describe(verdict: Verdict) -> tuple[str, tuple[int, int, int]]:
-    if not verdict.unsafe:
-        return "OK", GREEN
-    word, colour = ("FAULT", RED) if verdict.fault else ("UNSAFE", AMBER)
-    return f"{word}: {', '.join(names(verdict.reasons))}", colour
+    return str(verdict), RED if verdict.fault else AMBER if verdict.unsafe else GREEN
+
+
+def banner_height(picture: np.ndarray) -> int:
+    return max(14, len(picture) // 14)
 
 
 def draw_banner(
     picture: np.ndarray, text: str, colour: tuple[int, int, int], height: int | None = None
 ) -> np.ndarray:
     """Fills the top of `picture`, in place, with a line of text that is shrunk to fit."""
-    font, height = cv2.FONT_HERSHEY_SIMPLEX, height or max(14, len(picture) // 14)
+    font, height = cv2.FONT_HERSHEY_SIMPLEX, height or banner_height(picture)
     room = (picture.shape[1] - height // 2) / cv2.getTextSize(text, font, 1, 1)[0][0]
     scale = max(0.1, min(height / 44, room))
     cv2.rectangle(picture, (0, 0), (picture.shape[1], height - 1), colour, -1)

@@ -35,16 +35,21 @@ def reliability_for(publishers: Sequence[Any]) -> ReliabilityPolicy:
 
 
 class CameraInput:
-    def __init__(self, node: Node, compressed: bool, on_frame: Callable[[Any], None]) -> None:
-        self._node, self._on_frame = node, on_frame
+    def __init__(
+        self, node: Node, name: str, compressed: bool, on_frame: Callable[[Any], None]
+    ) -> None:
+        self._node, self._on_frame, self._name = node, on_frame, name
         self._type = CompressedImage if compressed else Image
-        self._base = node.resolve_topic_name("image").removesuffix(SUFFIX)
-        self.topic = self._base + SUFFIX if compressed else node.resolve_topic_name("image")
+        self._base = node.resolve_topic_name(name).removesuffix(SUFFIX)
+        self.topic = self._base + SUFFIX if compressed else node.resolve_topic_name(name)
         self.info_topic = info_topic(self._base)
         self._quiet_since = time.monotonic()
         self._types: set[str] = set()
         self._advice = ""
-        self._subscribe(ReliabilityPolicy.BEST_EFFORT)
+        self._subscribe(reliability_for(node.get_publishers_info_by_topic(self.topic)))
+
+    def close(self) -> None:
+        self._node.destroy_subscription(self._subscription)
 
     def check(self) -> None:
         """Call this a few times a second."""
@@ -83,4 +88,4 @@ class CameraInput:
             )
         if self._type is Image and self._node.count_publishers(self._base + SUFFIX):
             return f"only {self._base + SUFFIX} is published; set compressed:=true"
-        return "nobody publishes it; start the camera, or remap `image` (launch: image_topic:=)"
+        return f"nobody publishes it; start the camera, or remap `{self._name}` (image_topic:=)"

@@ -4,23 +4,31 @@ from __future__ import annotations
 
 import math
 import time
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.media.encodings import to_frame
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.perception import Perception, Report
 from sd_seg_ros.ros.advice import Advice, cause_of
+from sd_seg_ros.ros.classes import ClassAnnouncer
 from sd_seg_ros.ros.link import Figures, Link, Outcome
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.outputs import Outputs
-from sd_seg_ros.ros.rebuilder import Rebuilder
+from sd_seg_ros.ros.rebuilder import Built, Rebuilder
+from sd_seg_ros.ros.shapes import Shapes
 from sd_seg_ros.ros.watchdog import BUILD_TIMEOUT_S, Watchdog
 from sd_seg_ros.ros.worker import Worker
 from sd_seg_ros.safety.options import SafetyOptions
 
+if TYPE_CHECKING:
+    from sd_seg_ros.ros.black_box import BlackBox
+
 
 class Job(NamedTuple):
+    camera: str
     message: Any
     received_at: float  # on the steady clock
     clock_ns: int  # the same moment, on the node's clock
@@ -28,22 +36,46 @@ class Job(NamedTuple):
     options: NodeOptions
 
 
-class FrameServer:
-    """It works on a thread of its own, and on the newest frame only."""
+@dataclass
+class Channel:
+    """All that a camera has of its own."""
 
-    def __init__(self, engines: Rebuilder, link: Link, outputs: Outputs) -> None:
-        self._engines, self._link, self._outputs = engines, link, outputs
-        self._perception, self._advice = (
-            Perception(engines.segmenter),
-            Advice(engines.segmenter.source),
+    outputs: Outputs
+    perception: Perception
+    advice: Advice
+    shapes: Shapes = field(default_factory=Shapes)
+    served: int = 0
+    last_result_at: float = -math.inf
+
+
+class FrameServer:
+    """It works on a thread of its own, and on each camera's newest frame in turn."""
+
+    def __init__(
+        self,
+        engines: Rebuilder,
+        link: Link,
+        outputs: Mapping[str, Outputs],
+        classes: ClassAnnouncer,
+        black_box: BlackBox | None,
+    ) -> None:
+        self._engines, self._link, self._classes, self._black_box = (
+            engines,
+            link,
+            classes,
+            black_box,
         )
-        self._served = 0
-        self.last_result_at = -math.inf
+        segmenter = engines.built.segmenter
+        self.channels = {
+            camera: Channel(each, Perception(segmenter), Advice(segmenter.source))
+            for camera, each in outputs.items()
+        }
+        self._serve_model(engines.built)
         self._watchdog = Watchdog()
         self._worker: Worker[Job] = Worker("frames", self._serve)
 
     def submit(self, job: Job) -> None:
-        self._worker.submit(job)
+        self._worker.submit(job, job.camera)
 
     def beyond_recovery(self) -> str:
         """Why the node should exit, or nothing."""
@@ -54,56 +86,63 @@ class FrameServer:
     def stop(self) -> None:
         self._worker.stop(wait_s=1.0)
 
+    def _serve_model(self, built: Built) -> None:
+        self._built, segmenter = built, built.segmenter
+        self._classes.announce(segmenter.classes, segmenter.colours)
+        for channel in self.channels.values():
+            channel.outputs.serve_model(segmenter.classes, segmenter.has_unknown)
+            channel.advice = Advice(segmenter.source)
+
     def _serve(self, job: Job) -> None:
+        channel = self.channels[job.camera]
         self._watchdog.deadline = time.monotonic() + job.options.hang_timeout_s
         try:
-            self._deliver(job, self._step(job))
+            if (built := self._engines.built) is not self._built:
+                self._serve_model(built)
+            self._deliver(job, channel, self._step(job, channel))
         except Exception as error:  # in decoding or publishing; the next frame may be fine
             frame = Frame("", job.received_at, InputError(str(error)))
-            self._deliver(job, self._perception.failed(frame, job.received_at, error))
+            self._deliver(job, channel, channel.perception.failed(frame, job.received_at, error))
         self._watchdog.deadline = math.inf
 
-    def _step(self, job: Job) -> Report:
-        perception = self._perception
-        perception.segmenter, perception.options = self._engines.segmenter, job.safety
+    def _step(self, job: Job, channel: Channel) -> Report:
+        perception = channel.perception
+        perception.segmenter, perception.options = self._built.of(job.camera), job.safety
         frame = to_frame(job.message, "", job.received_at, job.clock_ns, job.options.bit_depth)
         if not isinstance(frame.picture, InputError):
             size = frame.rgb.shape[:2]
             self._watchdog.deadline = time.monotonic() + BUILD_TIMEOUT_S
-            perception.segmenter = self._engines.ready_for(size)
+            perception.segmenter = channel.shapes.ready(perception.segmenter, size)
+            self._engines.frame_sizes[job.camera] = channel.shapes.usual or size
             self._watchdog.deadline = time.monotonic() + job.options.hang_timeout_s
         return perception.step(frame, job.received_at)
 
-    def _deliver(self, job: Job, report: Report) -> None:
-        header, result, segmenter = (
-            job.message.header,
-            report.segmentation,
-            self._perception.segmenter,
-        )
-        self._served += result is not None
+    def _deliver(self, job: Job, channel: Channel, report: Report) -> None:
+        header, outputs = job.message.header, channel.outputs
+        segmenter, has_result = channel.perception.segmenter, report.segmentation is not None
+        channel.served += has_result
         counters: Figures = {
             "model": segmenter.model.name,
             "passes": segmenter.passes,
             "latency_ms": 1000 * (time.monotonic() - job.received_at),
-            "served": self._served,
-            "dropped": self._worker.dropped,
+            "served": channel.served,
+            "dropped": self._worker.dropped[job.camera],
         }
         scores: Figures = {"risk": report.risk, **report.scores}
         if report.error:
             scores = {"cause": cause_of(report.error)}
         # The supervisor's verdict counts, since it also knows how old the result is by now.
-        verdict = self._link.tell(
-            Outcome(
-                job.received_at, bool(result), report.reasons, header.frame_id, scores, counters
-            )
-        )
-        if result:
-            self._outputs.risk(report.risk)
-            self._outputs.images(header, report.frame.rgb, result, verdict, segmenter.has_epistemic)
-            self.last_result_at = time.monotonic()
+        outcome = job.received_at, has_result, report.reasons, header.frame_id, scores, counters
+        verdict = self._link.tell(Outcome(*outcome, job.camera))[job.camera]
+        if has_result:
+            outputs.risk(report.risk)
+            outputs.images(header, report, verdict, segmenter.has_epistemic)
+            channel.last_result_at = time.monotonic()
             self._watchdog.success()
         elif report.error and not isinstance(report.error, InputError):
             self._watchdog.error(time.monotonic(), cause_of(report.error))
-        latency = {"latency_ms": 1000 * (time.monotonic() - job.received_at)}
-        self._outputs.status(header, verdict, {**scores, **counters, **latency})
-        self._advice.on(report, time.monotonic())
+        figures = {**scores, **counters, "latency_ms": 1000 * (time.monotonic() - job.received_at)}
+        outputs.status(header, verdict, figures)
+        if self._black_box:
+            self._black_box.frame(job, outputs.camera_info, report.segmentation, verdict, figures)
+        channel.advice.on(report, time.monotonic())

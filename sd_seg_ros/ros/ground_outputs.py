@@ -39,13 +39,12 @@ class GroundOutputs:
         self,
         found: Surroundings,
         frame: Header,
-        robot: Pose | None,
         odom_frame: str,
         options: CostmapOptions,
         restamp_cloud: bool,
     ) -> None:
-        on_robot = Header(stamp=frame.stamp, frame_id=options.base_frame)
-        self._clearances.publish(clearance_message(found.clearance_m, options, on_robot))
+        robot, on_robot = found.robot, Header(stamp=frame.stamp, frame_id=options.base_frame)
+        self._clearances.publish(clearance_message(found.clearance_m or 0.0, options, on_robot))
         header = Header(stamp=frame.stamp, frame_id=odom_frame) if robot else on_robot
         ground_z = (robot or IDENTITY).position[2] - options.base_height_m
         self._grids.publish(grid_message(found.grid, header, ground_z))

@@ -1,4 +1,4 @@
-"""What the network's process tells the supervisor, over a socket. Each answer is a verdict."""
+"""What the network's process tells the supervisor, over a socket. It answers with verdicts."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ class Outcome:
     frame_id: str
     scores: Figures  # or the cause of its failure
     counters: Figures  # of the node, which outlast the frame
+    camera: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Alive:
     safety: SafetyOptions
     hang_timeout_s: float
     live_parameters: dict[str, Any]  # for a process that takes this one's place
+    paused: bool = False
 
 
 class Link:
@@ -43,8 +45,8 @@ class Link:
         self._connection, self._lock = connection, threading.Lock()
         self.inherited_parameters: dict[str, Any] = connection.recv()
 
-    def tell(self, news: Outcome | Alive) -> Verdict:
-        """Returns once the flags are out, so that nobody acts on a result before hearing them."""
+    def tell(self, news: Outcome | Alive) -> dict[str, Verdict]:
+        """Each camera's verdict, once the flags are out: nobody acts on a result before that."""
         with self._lock:
             self._connection.send(news)
             return self._connection.recv()

@@ -31,7 +31,9 @@ class NetworkProcess:
         signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
         self.has_spoken, self.silent_s = False, 0.0
 
-    def answer(self, decide: Callable[[Outcome | Alive], Verdict], timeout_s: float) -> None:
+    def answer(
+        self, decide: Callable[[Outcome | Alive], dict[str, Verdict]], timeout_s: float
+    ) -> None:
         """Takes one message, if it comes in time."""
         start = time.monotonic()
         try:

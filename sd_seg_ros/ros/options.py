@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from sd_seg_ros.cameras import CAMERAS_HELP, by_camera
 from sd_seg_ros.media.bit_depth import BIT_DEPTH_HELP, check_bit_depth
 from sd_seg_ros.settings import Settings, setting
 
@@ -22,7 +23,17 @@ class NodeOptions(Settings):
         20.0, "The node exits if one frame takes longer than this.", 0.5, 3600, live=True
     )
     bit_depth: int = setting(0, BIT_DEPTH_HELP, 0, 16, live=True)
+    cameras: str = setting("", CAMERAS_HELP)
+    calibrations: str = setting(
+        "", "Like `front=a.yaml, rear=b.yaml`, for cameras that have their own.", live=True
+    )
+    autostart: bool = setting(True, "Activate at once. False waits for the lifecycle services.")
+    incidents_dir: str = setting("", "Where to save the seconds around a rising flag. Empty: off.")
+    incident_before_s: float = setting(5.0, "Seconds that an incident keeps from before.", 0, 60)
+    incident_after_s: float = setting(3.0, "Seconds that it keeps from after.", 0, 60)
+    incidents_max_mb: float = setting(2000.0, "Past this size, the oldest incidents go.", 1, 1e7)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_bit_depth(self.bit_depth)
+        by_camera("calibrations", self.calibrations, self.cameras)

@@ -15,6 +15,7 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Header, String
 
+from sd_seg_ros.cameras import topic_of
 from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.ground.sight import Maps
 from sd_seg_ros.ros.messages import LATCHED, image_pixels, read_status
@@ -37,6 +38,7 @@ class PerceptionInput:
     def __init__(
         self,
         node: Node,
+        camera: str,
         options: Callable[[], CostmapOptions],
         on_result: Callable[[Result], None],
         on_fault: Callable[[], None],
@@ -48,12 +50,14 @@ class PerceptionInput:
         self._heard_at = dict.fromkeys([*self._flags, *PARTS], -math.inf)
         self._parts: dict[str, bytes] = {}  # still serialised: most frames are never projected
         self._due = 0.0
-        self._unknown_topic = node.resolve_topic_name("unknown")
+        self._unknown_topic = node.resolve_topic_name(topic_of(camera, "unknown"))
 
         for name in self._flags:  # first, so that a flag is heard before the frame that raised it
-            node.create_subscription(Bool, name, partial(self._on_flag, name), 1)
+            node.create_subscription(Bool, topic_of(camera, name), partial(self._on_flag, name), 1)
         for name, kind in PARTS.items():
-            node.create_subscription(kind, name, partial(self._on_part, name), 1, raw=True)
+            node.create_subscription(
+                kind, topic_of(camera, name), partial(self._on_part, name), 1, raw=True
+            )
         node.create_subscription(String, "classes", self._on_classes, LATCHED)
 
     @property

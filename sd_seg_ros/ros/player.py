@@ -64,7 +64,9 @@ class Camera(Node):
         self.publisher.publish(CompressedImage(header=header, format=form, data=jpeg))
 
 
-def paced(source: Source, rate_hz: float | None, stop: Stop) -> Iterator[np.ndarray]:
+def paced(
+    source: Source, rate_hz: float | None, stop: Stop, slower: float = 1.0
+) -> Iterator[np.ndarray]:
     """The frames, each when it is due: at `rate_hz`, or else at the footage's own times."""
     due, previous_s, sent = time.monotonic(), 0.0, 0
     for frame in source.frames():
@@ -72,9 +74,9 @@ def paced(source: Source, rate_hz: float | None, stop: Stop) -> Iterator[np.ndar
             log.warning("%s", frame.picture)
             continue
         if rate_hz or frame.time_s is None:
-            due += 1 / (rate_hz or STILLS_RATE_HZ)
+            due += slower / (rate_hz or STILLS_RATE_HZ)
         elif not source.live:
-            due, previous_s = due + frame.time_s - previous_s, frame.time_s
+            due, previous_s = due + slower * (frame.time_s - previous_s), frame.time_s
         due = max(due, time.monotonic())  # after a stall, go on rather than catch up in a burst
         while (wait_s := due - time.monotonic()) > 0 and not stop.requested:
             time.sleep(min(wait_s, 0.1))
@@ -95,6 +97,7 @@ def run(
     compressed: bool,
     best_effort: bool,
     fov_deg: float | None = None,
+    slower: float = 1.0,
 ) -> None:
     cv2.setNumThreads(1)  # leave the cores to the node
     with ros_context(args) as stop:
@@ -106,7 +109,7 @@ def run(
         if wait:
             time.sleep(0.5)  # a subscriber may renew its subscription to match our reliability
         while not stop.requested:
-            for rgb in paced(source, rate_hz, stop):
+            for rgb in paced(source, rate_hz, stop, slower):
                 camera.send(rgb)
             if not loop:
                 break

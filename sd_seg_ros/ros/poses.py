@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,6 +19,8 @@ from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.ros.messages import stamp_seconds
 
 MOUNT_LAG_S = 0.1  # by which the newest pose of a camera that moves may miss a frame's stamp
+
+_mounts = lru_cache(1)(CostmapOptions.mounts)
 
 
 class Poses:
@@ -38,26 +41,25 @@ class Poses:
             )
         self._now_s = 0.0
 
-    def camera(self, header: Header, options: CostmapOptions) -> tuple[Pose, str]:
+    def camera(self, name: str, header: Header, options: CostmapOptions) -> tuple[Pose, str]:
         """The optical frame in the robot's, and where that came from."""
+        given = _mounts(options).get(name)
         # A camera that names the robot's frame as its own has no optical frame in TF.
         if header.frame_id != options.base_frame and (pose := self._mount(header, options)):
             try:
                 check_upright(pose)
                 return pose, "TF"
             except InputError:
-                if not options.camera_height_m:
+                if given is None:
                     raise
-        if not options.camera_height_m:
+        if given is None:
             cause = f"TF does not lead from {options.base_frame} to {header.frame_id!r}"
             raise InputError(
                 f"the camera's pose is unknown, since "
                 f"{cause if self._buffer else 'tf2_ros is not installed'}: "
-                "set camera_height_m and camera_pitch_deg"
+                f"set {'camera_poses' if name else 'camera_height_m and camera_pitch_deg'}"
             )
-        height_m = options.camera_height_m - options.base_height_m
-        pose = Pose.of_camera(height_m, options.camera_pitch_deg, options.camera_forward_m)
-        return pose, "parameters"
+        return given, "parameters"
 
     def robot(self, time_s: float, options: CostmapOptions) -> Pose | None:
         """In `odom_frame`, at just that moment."""

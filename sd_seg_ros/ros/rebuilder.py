@@ -1,69 +1,83 @@
-"""Builds engines for new passes and new shapes of frame, without stalling the old ones."""
+"""Changes the model, its calibrations or its passes while the node runs.
+
+The old engine serves meanwhile, and stays if the new one cannot be built.
+"""
 
 from __future__ import annotations
 
 import logging
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import NamedTuple
 
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.network.lineage import describe
 from sd_seg_ros.ros.worker import Worker
+from sd_seg_ros.safety.calibration import Calibration
 from sd_seg_ros.segmentation import Size
 
 log = logging.getLogger(__name__)
 
-LASTING_FRAMES = 5  # in a row, before a new shape is worth compiling for
+
+class Order(NamedTuple):
+    options: SegmenterOptions
+    calibrations: dict[str, str]  # files, for the cameras that have their own
+
+
+class Built(NamedTuple):
+    order: Order
+    segmenter: Segmenter
+    by_camera: dict[str, Segmenter]  # all on the same weights and engines
+
+    def of(self, camera: str) -> Segmenter:
+        return self.by_camera.get(camera, self.segmenter)
 
 
 class Rebuilder:
-    def __init__(self, segmenter: Segmenter) -> None:
-        self.segmenter = segmenter
-        self.frame_size: Size | None = None  # to build for
-        self.refused: int | None = None  # the passes last asked for, if they could not be built
-        self._odd_size: Size | None = None
-        self._odd_frames = 0
-        self._uncompiled: tuple[Segmenter, Segmenter] | None = None  # for which, and itself
-        self._worker: Worker[int] = Worker("rebuilds", self._rebuild)
-        log.info("its weights descend from: %s", describe(segmenter.model.lineage))
-        _warn_of_gaps(segmenter)
+    def __init__(self, order: Order) -> None:
+        self.frame_sizes: dict[str, Size] = {}  # by camera, to build for
+        self.refused: Order | None = None  # the last one, if it could not be built
+        self.built = self._build(order, None)
+        self._worker: Worker[Order] = Worker("rebuilds", self._rebuild)
 
-    def ready_for(self, size: Size) -> Segmenter:
-        """A stray frame of another shape is run uncompiled, since compiling takes seconds."""
-        segmenter = self.segmenter
-        if self.frame_size is not None and not segmenter.is_prepared(size):
-            self._odd_frames = self._odd_frames + 1 if size == self._odd_size else 1
-            if size != self._odd_size:
-                log.warning(
-                    "a frame of %dx%d follows those of %dx%d", *size[::-1], *self.frame_size[::-1]
-                )
-            self._odd_size = size
-            if self._odd_frames < LASTING_FRAMES and segmenter.backend == "openvino":
-                if self._uncompiled is None or self._uncompiled[0] is not segmenter:
-                    self._uncompiled = segmenter, segmenter.with_passes(segmenter.passes, "torch")
-                self._uncompiled[1].prepare(size)
-                return self._uncompiled[1]
-            log.info("building the engine for frames of %dx%d", *size[::-1])
-        self.frame_size, self._odd_frames = size, 0
-        segmenter.prepare(size)
-        return segmenter
-
-    def change_passes(self, passes: int) -> None:
+    def change(self, order: Order) -> None:
         self.refused = None
-        self._worker.submit(passes)
+        self._worker.submit(order)
 
-    def _rebuild(self, passes: int) -> None:
-        if passes == self.segmenter.passes:
-            return
+    def _rebuild(self, order: Order) -> None:
         try:
-            segmenter = self.segmenter.with_passes(passes)
-            if self.frame_size is not None:
-                segmenter.prepare(self.frame_size)
+            self.built = self._build(order, self.built)
         except Exception as error:  # the engine that works stays in place
-            log.error("cannot change to %d passes, so still %s: %s", passes, self.segmenter, error)
-            self.refused = passes
-            return
-        self.segmenter = segmenter
-        log.info("%s", segmenter)
+            wanted = f"{order.options.passes} passes of {order.options.model}"
+            log.error("cannot change to %s, so still %s: %s", wanted, self.built.segmenter, error)
+            self.refused = order
+
+    def _build(self, order: Order, old: Built | None) -> Built:
+        options = order.options
+        files = {camera: Path(file).expanduser() for camera, file in order.calibrations.items()}
+        sites = {camera: Calibration.load(path) for camera, path in files.items()}
+        if old and order == old.order:
+            return old
+        if old and replace(old.order.options, passes=options.passes) == options and not sites:
+            segmenter = old.segmenter.with_passes(options.passes)
+            log.info("%s", segmenter)
+        else:
+            if options.model == "auto" and sites and not options.calibration:
+                options = replace(options, model=next(iter(sites.values())).model)
+            segmenter = Segmenter(**asdict(options))
+            log.info("its weights descend from: %s", describe(segmenter.model.lineage))
+        for camera, site in sites.items():
+            if site.fingerprint != segmenter.model.fingerprint:
+                raise InputError(
+                    f"{files[camera]} was made for the model {site.model}, not for "
+                    f"{segmenter.source}: all cameras share one model"
+                )
+        for size in list(self.frame_sizes.values()):
+            segmenter.prepare(size)
         _warn_of_gaps(segmenter)
+        return Built(order, segmenter, {k: segmenter.with_calibration(v) for k, v in sites.items()})
 
 
 def _warn_of_gaps(segmenter: Segmenter) -> None:

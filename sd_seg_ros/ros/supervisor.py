@@ -56,7 +56,7 @@ class Supervisor:
 
     def end(self, status: int) -> None:
         """Raises the flags for good, and then ends the network's process."""
-        self._ending = True
+        self._ending, self._flags.logs_changes = True, False
         self._flags.fail(Reason.ERROR if status else Reason.STALE, "the node is ending")
         self._network.ask_to_end()
         deadline = time.monotonic() + GRACE_S
@@ -70,9 +70,10 @@ class Supervisor:
             self._executor.spin_once(timeout_sec=0)  # for /clock
         self._flags.publish()
 
-    def _decide(self, news: Outcome | Alive) -> Verdict:
+    def _decide(self, news: Outcome | Alive) -> dict[str, Verdict]:
         if isinstance(news, Alive):
-            self._settings, self._flags.monitor.options = news, news.safety
+            self._settings = news
+            self._flags.follow(news)
         elif not self._ending:
             self._flags.note(news)
         return self._flags.publish()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -10,12 +11,14 @@ Item = TypeVar("Item")
 
 
 class Worker(Generic[Item]):
+    """Items may come in several lanes, which take turns."""
+
     def __init__(self, name: str, work: Callable[[Item], None]) -> None:
         self._work = work
-        self._waiting: list[Item] = []  # at most one
+        self._waiting: dict[str, Item] = {}  # by lane, the longest waiting first
         self._changed = threading.Condition()
         self._stopping = False
-        self.dropped = 0
+        self.dropped: Counter[str] = Counter()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
 
@@ -23,11 +26,11 @@ class Worker(Generic[Item]):
     def alive(self) -> bool:
         return self._thread.is_alive()
 
-    def submit(self, item: Item) -> None:
-        """Replaces the item that is waiting, if there is one."""
+    def submit(self, item: Item, lane: str = "") -> None:
+        """Replaces the item that is waiting in its lane, if there is one."""
         with self._changed:
-            self.dropped += len(self._waiting)
-            self._waiting = [item]
+            self.dropped[lane] += lane in self._waiting
+            self._waiting[lane] = item
             self._changed.notify()
 
     def stop(self, wait_s: float) -> None:
@@ -42,5 +45,5 @@ class Worker(Generic[Item]):
                 self._changed.wait_for(lambda: self._waiting or self._stopping)
                 if self._stopping:
                     return
-                item = self._waiting.pop()
+                item = self._waiting.pop(next(iter(self._waiting)))
             self._work(item)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
 
 from sd_seg_ros.safety.options import SafetyOptions
-from sd_seg_ros.safety.reasons import Reason
+from sd_seg_ros.safety.reasons import Reason, names
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,16 @@ class Verdict:
     @property
     def unsafe(self) -> bool:
         return bool(self.reasons)
+
+    def __str__(self) -> str:
+        word = "FAULT" if self.fault else "UNSAFE"
+        return f"{word}: {', '.join(names(self.reasons))}" if self.unsafe else "OK"
+
+
+def joint(verdicts: Collection[Verdict]) -> Verdict:
+    """Of several cameras."""
+    reasons = frozenset(reason for each in verdicts for reason in each.reasons)
+    return Verdict(reasons, any(each.fault for each in verdicts))
 
 
 class Hold:
@@ -43,6 +53,7 @@ class Monitor:
         self._newest: frozenset[Reason] = frozenset()  # what the newest frame had against it
         self._result_received_at = running_since
         self._hold = Hold()
+        self.paused = False  # no frames are being taken
 
     def frame(self, now: float, received_at: float | None, reasons: Iterable[Reason]) -> None:
         """A frame has been judged. `received_at` is when it came, or None if it gave no result."""
@@ -61,6 +72,8 @@ class Monitor:
         return self._hold.verdict(now, self._current(now), self.options.hold_s)
 
     def _current(self, now: float) -> set[Reason]:
+        if self.paused:
+            return {Reason.PAUSED}
         current = set(self._newest)
         if self._result_received_at is None:
             current.add(Reason.STARTING)

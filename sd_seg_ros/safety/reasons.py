@@ -15,6 +15,7 @@ class Reason(str, Enum):
     BLIND = "blind"
     FROZEN = "frozen"
     LATE = "late"
+    PAUSED = "paused"
     # Doubt: there is a picture, but the model may be wrong about it. Creep.
     UNCERTAIN = "uncertain"
     UNFAMILIAR = "unfamiliar"

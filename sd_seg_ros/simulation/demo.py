@@ -36,7 +36,7 @@ def run(
     with (
         ros_context() as stop,
         node_process(parameters) as node,
-        child("planner") as planner,
+        node_process({"timeout_s": parameters["safety.max_age_s"]}, "planner") as planner,
     ):
         recorder = Recorder(folder, say)
 

@@ -23,7 +23,7 @@ from sd_seg_ros.errors import EngineError
 from sd_seg_ros.ground.camera import Pose
 from sd_seg_ros.ground.grid import Grid
 from sd_seg_ros.perception import Perception
-from sd_seg_ros.ros.classes import announce_classes
+from sd_seg_ros.ros.classes import ClassAnnouncer
 from sd_seg_ros.ros.messages import LATCHED, image_message
 from sd_seg_ros.ros.outputs import Outputs
 from sd_seg_ros.ros.player import Camera
@@ -45,9 +45,10 @@ def live_stack(course: Course, perception: Mapping[str, object] | None) -> Itera
     cv2.setNumThreads(1)  # leave the cores to the nodes
     mount = ("camera_height_m", "camera_pitch_deg", "camera_forward_m")
     with ros_context() as stop, ExitStack() as started:
+        patience = {"timeout_s": (perception or {}).get("safety.max_age_s", 0.5)}
         wanted: dict[str, Mapping[str, object]] = {
-            "costmap": {name: float(getattr(course, name)) for name in mount},
-            "planner": {"needs_clearance": True},
+            "costmap": {name: float(getattr(course, name)) for name in mount} | patience,
+            "planner": {"needs_clearance": True, **patience},
             **({} if perception is None else {"node": perception}),
         }
         nodes = {name: started.enter_context(node_process(wanted[name], name)) for name in wanted}
@@ -157,9 +158,9 @@ class _TrueLabelsNode(Node):
     def __init__(self) -> None:
         super().__init__("true_labels", namespace="seg")
         segmenter: Any = TrueLabels()
-        colours = [(0, 0, 0)] * len(CLASSES)
-        announce_classes(self, CLASSES, colours)
-        self._perception, self._outputs = Perception(segmenter), Outputs(self, colours, False, True)
+        ClassAnnouncer(self).announce(CLASSES, [(0, 0, 0)] * len(CLASSES))
+        self._perception, self._outputs = Perception(segmenter), Outputs(self, "", False)
+        self._outputs.serve_model(CLASSES, has_unknown=True)
         self._monitor = Monitor(self._perception.options)
         self._flags = {name: self.create_publisher(Bool, name, 1) for name in ("fault", "unsafe")}
 
@@ -167,7 +168,7 @@ class _TrueLabelsNode(Node):
         report = self._perception.step(rgb, now := time.monotonic())
         self._monitor.result(now, now, report.reasons)
         verdict = self._monitor.verdict(now)
-        self._outputs.images(header, rgb, report.checked(), verdict, has_epistemic=True)
+        self._outputs.images(header, report, verdict, has_epistemic=True)
         self._outputs.status(header, verdict, {})
 
     def beat(self) -> None:

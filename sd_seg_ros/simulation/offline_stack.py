@@ -71,7 +71,7 @@ class OfflineStack:
         repeated = Reason.REPEATING in verdict.reasons
         try:
             found = self._mapper.step(maps, self._table, verdict.unsafe, robot, taken_s, repeated)
-            self._clearance_m, self._grid = found.clearance_m, found.grid
+            self._clearance_m, self._grid = found.clearance_m or 0.0, found.grid
         except InputError:
             self._clearance_m, self._grid = 0.0, None
         self._governor.hear("clearance", self._clearance_m, now_s)

@@ -116,7 +116,7 @@ def test_a_camera_that_looks_backwards():
     camera = replace(CAMERA, rotation=turned(math.pi) @ CAMERA.rotation)
     found = seen(trace(IDEAL, camera), camera=camera)
     assert [reader(found.grid)(x, y) for x, y in ((-4, 1), (-4, -2), (4, 0))] == [0, 40, -1]
-    assert found.clearance_m == 0
+    assert found.clearance_m is None
 
 
 def test_uncertainty_raises_the_cost_of_free_ground_but_never_to_lethal():

@@ -19,7 +19,7 @@ from std_msgs.msg import Bool, Header, String
 
 from sd_seg_ros.ground.camera import Lens, Pose
 from sd_seg_ros.ground.options import CostmapOptions
-from sd_seg_ros.ros.classes import announce_classes
+from sd_seg_ros.ros.classes import ClassAnnouncer
 from sd_seg_ros.ros.ground_outputs import GroundOutputs
 from sd_seg_ros.ros.messages import LATCHED, image_message, stamp_seconds, status_message
 from sd_seg_ros.safety.monitor import Verdict
@@ -36,10 +36,10 @@ INFO = CameraInfo(
 INFO.k = [400.0, 0.0, 319.5, 0.0, 400.0, 239.5, 0.0, 0.0, 1.0]
 
 
-def feed(rig, camera, stamp=None, others=None, **maps):
+def feed(rig, camera, stamp=None, others=None, name="", **maps):
     """Sends the returned messages, by topic, over and over."""
     inputs = {
-        rig.camera_topic.replace("image_raw", "camera_info"): INFO,
+        "camera_info" if name else rig.camera_topic.replace("image_raw", "camera_info"): INFO,
         "fault": Bool(data=False),
         "unsafe": Bool(data=False),
         "uncertainty": image_message(np.zeros(LENS.size, np.float32), Header()),
@@ -48,7 +48,7 @@ def feed(rig, camera, stamp=None, others=None, **maps):
         **(others or {}),
     }
     publishers = {
-        topic: rig.node.create_publisher(type(message), os.path.join(rig.namespace, topic), 1)
+        topic: rig.node.create_publisher(type(message), os.path.join(rig.namespace, name, topic), 1)
         for topic, message in inputs.items()
     }
 
@@ -63,7 +63,7 @@ def feed(rig, camera, stamp=None, others=None, **maps):
             publishers[topic].publish(message)
 
     classes = rig.node.create_publisher(String, f"{rig.namespace}/classes", LATCHED)
-    classes.publish(String(data=json.dumps([{"name": name} for name in NAMES])))
+    classes.publish(String(data=json.dumps([{"name": each} for each in NAMES])))
     rig.node.create_timer(0.05, send)
     rig.listen("costmap", OccupancyGrid)
     rig.listen("obstacles", PointCloud2)
@@ -214,6 +214,22 @@ def test_depth_finds_a_drop_and_its_loss_is_said():
         wait_for(lambda: "taking the ground for flat: no image on" in rig.process.log)
 
 
+def test_two_cameras_make_one_grid_and_a_fault_of_either_blanks_it():
+    poses = "rear=1.2 15 0 180, front=1.2 15 0 0"
+    with costmap_rig(cameras="rear,front", camera_poses=poses) as rig:
+        camera = Pose.of_camera(1.2, 15)
+        rear = feed(rig, camera, name="rear", labels=render(LENS, camera, [block(2)])[0])
+        feed(rig, camera, name="front", labels=render(LENS, camera, [block(5)])[0])
+        grid = road_costs(rig, 0)
+        assert (
+            100 in (cost_at(grid, -1.95, 0), cost_at(grid, -2.05, 0)) and cost_at(grid, -4, 2) == 40
+        )
+        clearance_becomes(rig, 4.6, 5)
+        rear["fault"].data = True
+        assert max(road_costs(rig, -1).data) == -1
+        clearance_becomes(rig, 0, 0)
+
+
 def test_doubt_limits_nav2s_speed_where_nav2_msgs_is_installed(monkeypatch):
     messages = SimpleNamespace(SpeedLimit=dict)
     package = SimpleNamespace(__spec__=ModuleSpec("nav2_msgs", None), msg=messages)
@@ -238,7 +254,7 @@ def test_label_info_is_latched_where_vision_msgs_is_installed(monkeypatch):
     monkeypatch.setitem(sys.modules, "vision_msgs.msg", messages)
     node = Mock()
     node.get_clock().now().to_msg.return_value = Header().stamp
-    announce_classes(node, ["a", "b"], [(1, 2, 3), (4, 5, 6)])
+    ClassAnnouncer(node).announce(["a", "b"], [(1, 2, 3), (4, 5, 6)])
     assert node.create_publisher.call_args.args == (label_info, "label_info", LATCHED)
     info = node.create_publisher().publish.call_args.args[0]
     assert info.class_map == [

@@ -36,13 +36,13 @@ def test_values_take_their_settings_type_and_a_misspelt_name_is_pointed_out(rig)
 
 
 def test_parameters_have_descriptions_and_ranges(rig):
-    request = DescribeParameters.Request(names=["passes", "safety.max_age_s", "model"])
+    request = DescribeParameters.Request(names=["passes", "safety.max_age_s", "device"])
     described = rig.call(rig.client(DescribeParameters, "describe_parameters"), request)
-    passes, max_age, model = described.descriptors
+    passes, max_age, device = described.descriptors
     assert all(each.description for each in described.descriptors)
     assert (passes.integer_range[0].from_value, passes.integer_range[0].to_value) == (1, 256)
     assert max_age.floating_point_range[0].from_value == 0.02
-    assert model.read_only and not passes.read_only
+    assert device.read_only and not passes.read_only
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,9 @@ def test_parameters_have_descriptions_and_ranges(rig):
         ("passes", "many", "passes must be 1 to 256, got 'many'"),
         ("safety.hold_s", "nan", "safety.hold_s must be 0 to 60"),
         ("safety.region_left", 0.9, "left < right"),
-        ("model", "lite", "read-only"),
+        ("model", "light", "there is no model"),
+        ("calibration", "absent.yaml", "cannot read"),
+        ("device", "cuda", "read-only"),
     ],
 )
 def test_bad_values_are_refused_with_the_cause(rig, name, value, cause):

@@ -110,7 +110,9 @@ def test_a_flood_of_malformed_frames_is_logged_once(rig, calm_frames):
     before = len(rig.process.log)
     rig.stream([image(calm_frames[0], step=7)], rate_hz=30)
     wait_for(lambda: len(rig.stamps) > 30)
-    (line,) = rig.process.log[before:].splitlines()
+    lines = rig.process.log[before:].splitlines()
+    (line,) = (each for each in lines if "perception_supervisor" not in each)
+    assert sum("FAULT: bad_frame" in each for each in lines) == 1
     assert "bad_frame: step is 7" in line
 
 

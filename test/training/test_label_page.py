@@ -3,19 +3,19 @@
 import http.client
 import json
 import re
-import shutil
 import sys
 from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from sd_seg_ros import InputError
 from sd_seg_ros.media.images import write_image
 from sd_seg_training.data import VOID, Dataset
 from sd_seg_training.teaching.marks import MarkedSet
+from support.browser import browser_page
 from support.rig import Process, wait_for
 
 HOSTILE = '<img src=x onerror="document.title=1">, & "road"'
@@ -31,13 +31,9 @@ def url_of(server):
 
 
 def test_marks_change_the_prediction_and_outlast_a_reload_and_a_kill(tmp_path, street):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
     for index in range(3):
         write_image(tmp_path / "in" / f"<b>{index}.png", cv2.resize(street[9 * index], (240, 180)))
-    with serve(tmp_path) as server, sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
+    with serve(tmp_path) as server, browser_page() as page:
         page.goto(url := url_of(server))
         expect.set_options(timeout=30_000)
         status, prediction = page.locator("#status"), page.locator("#prediction")

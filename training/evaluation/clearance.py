@@ -73,7 +73,7 @@ def _empty_roads(split: Split) -> Iterator[int]:
 
 def _clearance(maps: Maps, table: np.ndarray) -> float:
     try:
-        return _mapper(maps.labels.shape).step(maps, table).clearance_m
+        return _mapper(maps.labels.shape).step(maps, table).clearance_m or 0.0
     except InputError:  # as the node does
         return 0.0
 

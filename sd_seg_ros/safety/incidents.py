@@ -1,0 +1,47 @@
+"""Which stretch of time makes an incident. It is given the time with every call."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+
+QUIET_S = 10.0  # that the flag must stay down, before its rising is a new incident
+MOST_BYTES = 400e6  # in memory, of which half may be from before
+
+
+class Incidents(Generic[Item]):
+    def __init__(self, before_s: float, after_s: float) -> None:
+        self._before_s, self._after_s = before_s, after_s
+        self._kept: deque[tuple[float, int, Item]] = deque()
+        self._bytes, self._ends_at = 0, math.inf
+        self._is_up, self._was_up_at = True, -math.inf  # being up from the start is no incident
+
+    def add(self, now: float, item: Item, size: int) -> None:
+        self._kept.append((now, size, item))
+        self._bytes += size
+        while self._ends_at == math.inf and self._kept:
+            if now - self._kept[0][0] <= self._before_s and self._bytes <= MOST_BYTES / 2:
+                break
+            self._bytes -= self._kept.popleft()[1]
+
+    def flag(self, now: float, is_up: bool) -> None:
+        if is_up and not self._is_up and now - self._was_up_at > QUIET_S:
+            self.begin(now)
+        if is_up and (not self._is_up or self._was_up_at > -math.inf):
+            self._was_up_at = now
+        self._is_up = is_up
+
+    def begin(self, now: float) -> None:
+        self._ends_at = min(self._ends_at, now + self._after_s)
+
+    def finished(self, now: float) -> list[Item]:
+        """An incident's items, once its time is over or memory is full. Else none."""
+        if self._ends_at == math.inf or (now < self._ends_at and self._bytes < MOST_BYTES):
+            return []
+        items = [item for _, _, item in self._kept]
+        self._kept.clear()
+        self._bytes, self._ends_at = 0, math.inf
+        return items

@@ -1,0 +1,133 @@
+"""Two cameras, the lifecycle and the black box, on one real node."""
+
+import json
+import re
+import time
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState, GetState
+from rosbags.highlevel import AnyReader
+from sensor_msgs.msg import Image
+from std_msgs.msg import Bool, String
+from std_srvs.srv import Trigger
+
+from sd_seg_ros.network.weights import save_model
+from sd_seg_ros.ros.messages import LATCHED, read_status
+from sd_seg_ros.safety.reasons import Reason, names
+from sd_seg_ros.simulation import faults
+from support.commands import sd_seg
+from support.models import random_model
+from support.rig import Rig, image, wait_for
+
+CALM = {"safety.hold_s": 0, "safety.max_age_s": 1.5, "safety.frozen_s": 0}
+
+
+def test_each_camera_has_its_own_flags_and_calibration_and_any_raises_the_common_one(
+    site, calm_frames
+):
+    with Rig({"cameras": "front,rear", "calibrations": f"front={site}", **CALM}) as rig:
+        frames = {name: image(calm_frames[0]) for name in ("front", "rear")}
+        cameras = {
+            n: rig.node.create_publisher(Image, f"{rig.namespace}/{n}/image", 1) for n in frames
+        }
+        for name in frames:
+            rig.listen(f"{name}/fault", Bool)
+            rig.listen(f"{name}/status", DiagnosticArray)
+        rig.node.create_timer(
+            0.02, lambda: [cameras[n].publish(m) for n, m in frames.copy().items()]
+        )
+        rig.next("front/status", lambda message: not read_status(message)[0].unsafe)
+        rig.next("rear/status", lambda m: Reason.UNFAMILIAR in read_status(m)[0].reasons)
+        rig.next("fault", lambda message: not message.data)
+        assert rig.next("unsafe").data
+
+        start = time.monotonic()
+        wait_for(lambda: len(rig.since("front/status", start)) >= 20)
+        assert len(rig.since("rear/status", start)) >= 15  # they take turns
+        assert rig.set("calibrations", f"front={site}, rear={site}").successful
+        rig.wait_until_safe()
+        del frames["rear"]
+        rig.next("fault", lambda message: message.data)
+        assert rig.next("rear/fault").data and not rig.next("front/fault").data
+        wait_for(lambda: re.search(r"\d\d:\d\d:\d\d\S* rear FAULT: stale", rig.process.log))
+
+
+def test_it_pauses_in_any_order_of_transitions_and_changes_its_model(site, calm_frames, tmp_path):
+    with Rig({"calibration": site, "autostart": False, **CALM}) as rig:
+        change, state = rig.client(ChangeState, "change_state"), rig.client(GetState, "get_state")
+
+        def go(label):
+            number = getattr(Transition, f"TRANSITION_{label.upper()}")
+            return rig.call(change, ChangeState.Request(transition=Transition(id=number))).success
+
+        rig.stream(calm_frames, rate_hz=5)
+        assert rig.wait_for_reason(Reason.PAUSED).fault and not go("activate")
+        assert not rig.camera.get_subscription_count()
+        moves = {
+            ("unconfigured", "configure"): "inactive",
+            ("inactive", "activate"): "active",
+            ("inactive", "cleanup"): "unconfigured",
+            ("active", "deactivate"): "inactive",
+        }
+        now, labels = "unconfigured", ["configure", "activate", "deactivate", "cleanup"]
+        for label in np.random.default_rng(0).choice(labels, 40):
+            assert go(label) == ((now, label) in moves)
+            now = moves.get((now, label), now)
+        assert rig.call(state, GetState.Request()).current_state.label == now
+        go("configure"), go("activate")
+        rig.wait_until_safe()
+        wait_for(lambda: rig.camera.get_subscription_count() == 1)
+
+        save_model(random_model(), tiny := tmp_path / "tiny.safetensors")
+        assert rig.set("model", str(tiny)).successful  # but the calibration is another model's
+        wait_for(lambda: rig.get("model").string_value == "auto")
+        assert rig.set("calibration", "").successful and rig.set("model", str(tiny)).successful
+        rig.next("status", lambda message: read_status(message)[1].get("model") == "tiny")
+        heard = []
+        rig.node.create_subscription(String, f"{rig.namespace}/classes", heard.append, LATCHED)
+        assert len(json.loads(wait_for(lambda: heard)[0].data)) == 5
+
+        assert go("deactivate") and rig.wait_for_reason(Reason.PAUSED).fault
+        wait_for(lambda: not rig.camera.get_subscription_count())
+        assert go("inactive_shutdown") and not go("activate") and rig.next("fault").data
+        assert rig.process.interrupt() == 0 and "Traceback" not in rig.process.log
+
+
+@pytest.mark.newest_only
+def test_an_incident_replays_with_the_reasons_that_were_recorded(
+    capsys, site, calm_frames, tmp_path
+):
+    folder, random = tmp_path / "incidents", np.random.default_rng(0)
+    box = {"incidents_dir": folder, "incident_after_s": 2, "incidents_max_mb": 1}
+    with Rig({"calibration": site, **box, **CALM}) as rig:
+        rig.stream(calm_frames, rate_hz=5)
+        rig.wait_until_safe()
+        time.sleep(1)
+        rig.stream([faults.fog(calm_frames[0], 1, random), calm_frames[1]], rate_hz=5)  # it flaps
+        (first,) = wait_for(lambda: list(folder.glob("*.mcap")))
+        time.sleep(3)
+        assert list(folder.iterdir()) == [first]
+        with AnyReader([first]) as bag:
+            kinds = {topic.rpartition("/")[2] for topic in bag.topics}
+            statuses = bag.messages(bag.topics[f"{rig.namespace}/status"].connections)
+            recorded = [
+                read_status(bag.deserialize(data, each.msgtype)) for each, _, data in statuses
+            ]
+        options = ("--calibration", site, "--hold-s", 0, "--max-age-s", 1.5, "--frozen-s", 0)
+        assert sd_seg(capsys, "run", folder, "-o", tmp_path / "out", *options).status == 0
+
+        assert rig.call(rig.client(Trigger, "save_incident"), Trigger.Request()).success
+        wait_for(lambda: not first.exists() and list(folder.glob("*.mcap")), "the size limit")
+        folder.rename(tmp_path / "gone")  # as good as a full disk
+        rig.call(rig.client(Trigger, "save_incident"), Trigger.Request())
+        wait_for(lambda: "cannot save an incident" in rig.process.log)
+        rig.stream(calm_frames, rate_hz=5)
+        rig.wait_until_safe()
+
+    rows = map(json.loads, (tmp_path / "out/frames.jsonl").read_text().splitlines())
+    live = [names(verdict.reasons) for verdict, figures in recorded if "risk" in figures]
+    assert kinds == {"image", "labels", "uncertainty", "status"}
+    assert [row["reasons"] for row in rows] == live and [] in live and any(live)

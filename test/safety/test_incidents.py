@@ -1,0 +1,23 @@
+from sd_seg_ros.safety.incidents import MOST_BYTES, Incidents
+
+
+def incidents_of(flags, size=1):
+    """A frame a second, with the flag up at each `#`."""
+    incidents, found = Incidents(before_s=2, after_s=3), []
+    for now, flag in enumerate(flags):
+        incidents.add(now, now, size)
+        incidents.flag(now, flag == "#")
+        found += filter(None, [incidents.finished(now)])
+    return found
+
+
+def test_an_incident_is_the_seconds_around_a_rising_flag_however_it_flaps():
+    assert incidents_of("####....#.......") == [[6, 7, 8, 9, 10, 11]]
+    assert (
+        len(incidents_of("...." + "#." * 40)) == len(incidents_of(".." + "#" * 40 + ".#....")) == 1
+    )
+    assert len(incidents_of("..#" + "." * 12 + "#....")) == 2
+
+
+def test_large_frames_shorten_it_and_do_not_fill_memory():
+    assert incidents_of("....#....", size=MOST_BYTES / 3) == [[4, 5, 6]]
