@@ -48,8 +48,14 @@ lint: setup
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-# On a machine with a GPU: the CUDA tests and both benchmarks, into runs/cuda/.
-cuda-report: setup
-	.venv/bin/sd-seg bench --device cuda -o runs/cuda/calls
-	.venv/bin/pytest test/inference/test_cuda.py --junitxml runs/cuda/tests.xml
-	.venv/bin/sd-seg bench --device cuda --node --rate 60 -o runs/cuda/node
+# On a machine with a GPU: the benchmarks and then the CUDA tests, as three files in $(OUT).
+# BIN may name another environment's programs. Without a network, set SD_SEG_BACKBONE_DIR.
+OUT ?= runs/cuda
+BIN ?= .venv/bin
+cuda-report: $(if $(filter .venv/bin,$(BIN)),setup)
+	mkdir -p $(OUT)
+	$(BIN)/python -m sd_seg_ros bench --device cuda --json --no-memory --rounds 3 --passes 10 \
+		$(addprefix --model ,vista vista_fast sprint lite medium) >$(OUT)/calls.json
+	-$(BIN)/python -m sd_seg_ros bench --device cuda --json --node --model vista --size 1280x720 \
+		--rate 60 --seconds 10 >$(OUT)/node.json
+	$(BIN)/python -m pytest test/inference/test_cuda.py --junitxml $(OUT)/tests.xml

@@ -26,6 +26,7 @@ _MOVED = MovedModules(
     __name__,
     {
         "inference.segmentation": "segmentation",
+        "inference.engines.quiet_openvino": "inference.quiet_openvino",
         "inference.calibration": "safety.calibration",
         "inference.novelty": "safety.novelty",
         "inference.region": "safety.region",

@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from itertools import cycle
 from typing import Any
 
 import cv2
 import numpy as np
-from nav_msgs.msg import OccupancyGrid
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from nav_msgs.msg import OccupancyGrid, Odometry
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Header
 
@@ -22,6 +24,7 @@ from sd_seg_ros.ros.messages import image_message, stamp_seconds
 from sd_seg_ros.ros.planner import Planner
 from sd_seg_ros.ros.player import Camera
 from sd_seg_ros.ros.process import node_process, ros_context, spin
+from sd_seg_ros.ros.serialised import stamp_of
 from sd_seg_ros.ros.transport import private_network
 from sd_seg_ros.simulation import street
 
@@ -29,6 +32,13 @@ START_TIMEOUT_S = 300
 DISTINCT_FRAMES = 8
 NOISE = 61  # one byte in so many changes for each frame, or they would be a ring of old buffers
 POSE = {"camera_height_m": street.EYE_HEIGHT, "camera_pitch_deg": street.PITCH_DEG}
+# Two cameras that show the same frames. The planner hears the first.
+TWO_CAMERAS = (
+    "a/image:=/camera/image_raw",
+    "b/image:=/camera/image_raw",
+    "a/uncertainty:=uncertainty",
+)
+PAUSE_S = 5.0
 
 
 class _Listener(Planner):
@@ -40,6 +50,15 @@ class _Listener(Planner):
         self.grid_latency_by_stamp: dict[float, float] = {}
         self.beats: list[float] = []
         self.create_subscription(OccupancyGrid, "seg/costmap", self._on_grid, 1)
+        self.second_camera: list[float] = []
+        self.create_subscription(Image, "seg/b/uncertainty", self._on_second, 1, raw=True)
+        self._lifecycle = self.create_client(ChangeState, "seg/perception/change_state")
+
+    def change_state(self, transition: int) -> None:
+        self._lifecycle.call_async(ChangeState.Request(transition=Transition(id=transition)))
+
+    def _on_second(self, data: bytes) -> None:
+        self.second_camera.append(stamp_of(data))
 
     def _on_grid(self, message: OccupancyGrid) -> None:
         stamp = stamp_seconds(message.header)
@@ -66,6 +85,7 @@ class _Metronome(threading.Thread):
             cv2.resize(street.draw_street(0.3 * n), size[::-1]) for n in range(DISTINCT_FRAMES)
         )
         self._messages = [image_message(rgb, Header(frame_id="camera")) for rgb in pictures]
+        self._odometry = camera.create_publisher(Odometry, "/odom", 1)
         self._random = np.random.default_rng(0)
         self.stamps: list[float] = []
         self.finished = threading.Event()
@@ -79,6 +99,10 @@ class _Metronome(threading.Thread):
             np.frombuffer(message.data, np.uint8)[self._random.integers(NOISE) :: NOISE] ^= 1
             message.header.stamp = self._camera.get_clock().now().to_msg()
             self.stamps.append(stamp_seconds(message.header))
+            if self._odometry.get_subscription_count():
+                moving = Odometry(header=Header(stamp=message.header.stamp, frame_id="odom"))
+                moving.pose.pose.position.x = len(self.stamps) * self._period_s  # at 1 m/s
+                self._odometry.publish(moving)
             self._camera.describe(message.header, (message.height, message.width))
             self._camera.publisher.publish(message)
 
@@ -91,6 +115,20 @@ def _cpu_seconds(process: int) -> float:
     return sum(map(cpu_seconds, family(process)))
 
 
+def _pause(listener: _Listener, listen: Callable[..., None], process: int) -> dict[str, float]:
+    listener.change_state(Transition.TRANSITION_DEACTIVATE)
+    listen(1.0)
+    before, answered = _cpu_seconds(process), len(listener.latency_by_stamp)
+    listen(PAUSE_S)
+    used, start = _cpu_seconds(process) - before, time.monotonic()
+    listener.change_state(Transition.TRANSITION_ACTIVATE)
+    listen(START_TIMEOUT_S, or_until=lambda: len(listener.latency_by_stamp) > answered)
+    return {
+        "paused_cpu_percent": 100 * used / PAUSE_S,
+        "wake_ms": 1000 * (time.monotonic() - start),
+    }
+
+
 def measure_node(
     parameters: Mapping[str, object],
     size: tuple[int, int],
@@ -98,6 +136,7 @@ def measure_node(
     seconds: float,
     warm_up_s: float,
     costmap: bool = False,
+    pause: bool = False,
 ) -> dict[str, Any]:
     """Rate, latency from the camera's stamp to the planner, drops, heartbeat and memory.
 
@@ -105,7 +144,8 @@ def measure_node(
     """
     os.environ.update(private_network())
     with ros_context() as stop, ExitStack() as children:
-        node = children.enter_context(node_process(parameters))
+        remaps = TWO_CAMERAS if parameters.get("cameras") else ()
+        node = children.enter_context(node_process(parameters, remaps=remaps))
         processes = {"cpu_ms": node}
         if costmap:
             processes["costmap_cpu_ms"] = children.enter_context(node_process(POSE, "costmap"))
@@ -140,6 +180,7 @@ def measure_node(
             }
             sent, beats = metronome.stamps[first:], [*listener.beats, time.monotonic()]
             listen(1.0)  # for the frames that are still on their way
+            of_pause = _pause(listener, listen, node.pid) if pause else {}
         finally:
             metronome.finished.set()
             metronome.join()
@@ -163,6 +204,8 @@ def measure_node(
         "p99_ms": float(p99),
         **{name: 1000 * used / max(1, len(answered)) for name, used in cpu.items()},
         **(of_costmap if costmap else {}),
+        **({"second_hz": len({*sent} & {*listener.second_camera}) / seconds} if remaps else {}),
+        **of_pause,
         "longest_beat_gap_ms": 1000 * float(np.diff(beats).max()),
         "memory_mb": memory[0],
         "memory_growth_mb": max(memory) - memory[0],

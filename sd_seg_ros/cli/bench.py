@@ -2,6 +2,7 @@
 
 import json
 import logging
+import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 PASSES = [1, 2, 4, 8, 10, 16, 32]
 CAMERA_SIZES = ["640x480", "1280x720", "1920x1080"]
+ROBOT = ("pause", "black box", "two cameras")
 MAX_GROWTH_MB, MAX_BEAT_GAP_MS = 20, 200
 
 RateFlag = Annotated[float, typer.Option(min=1, max=1000, help="The camera's frames a second.")]
@@ -35,6 +37,10 @@ def bench(
     ] = False,
     costmap: Annotated[
         bool, typer.Option("--costmap", help="Like --node, without and then with the costmap.")
+    ] = False,
+    robot: Annotated[
+        bool,
+        typer.Option("--robot", help="Like --node: with a pause, the black box, and two cameras."),
     ] = False,
     model: Annotated[
         list[str] | None,
@@ -59,7 +65,7 @@ def bench(
     overwrite: command_line.OverwriteFlag = False,
 ) -> None:
     """Time our engine against the paper's way and against plain exports, on this machine."""
-    node = node or costmap
+    node = node or costmap or robot
     sizes = [
         command_line.parse_size(text) for text in size or (CAMERA_SIZES if node else ["480x360"])
     ]
@@ -72,11 +78,12 @@ def bench(
             raise InputError("with one pass the node publishes no uncertainty for a planner")
         rows = [
             {"model": name, "passes": count}
-            | _measure_node(name, count, device, each, rate, seconds, 3, with_costmap)
+            | ({"with": extra} if robot else {})
+            | _measure_node(name, count, device, each, rate, seconds, 3, extra)
             for name in model or [DEFAULTS.model]
             for count in counts or [DEFAULTS.passes]
             for each in sizes
-            for with_costmap in (False, True)[: 1 + costmap]
+            for extra in (ROBOT if robot else ("",)) + ("costmap",) * costmap
         ]
     else:
         if len(sizes) > 1:
@@ -110,11 +117,11 @@ def soak(
     device: command_line.DeviceFlag = DEFAULTS.device,
     size: Annotated[str, typer.Option(help="WIDTHxHEIGHT of the camera.")] = CAMERA_SIZES[0],
     rate: RateFlag = 30,
+    black_box: Annotated[bool, typer.Option("--black-box", help="With that armed.")] = False,
 ) -> None:
     """Run the node for long. Fails if its memory grows or its heartbeat falters."""
-    row = _measure_node(
-        model, passes, device, command_line.parse_size(size), rate, 60 * minutes, warm_up_s
-    )
+    shape, extra = command_line.parse_size(size), "black box" * black_box
+    row = _measure_node(model, passes, device, shape, rate, 60 * minutes, warm_up_s, extra)
     print(markdown_table([row]))
     if row["memory_growth_mb"] >= MAX_GROWTH_MB or row["longest_beat_gap_ms"] > MAX_BEAT_GAP_MS:
         raise EngineError(
@@ -131,12 +138,15 @@ def _measure_node(
     rate: float,
     seconds: float,
     warm_up_s: float,
-    costmap: bool = False,
+    extra: str = "",
 ) -> dict[str, Any]:
     parameters = {"model": model, "passes": passes, "device": device}
-    return ros_module("benchmark.node").measure_node(
-        parameters, size, rate, seconds, warm_up_s, costmap
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        parameters |= {"incidents_dir": folder} if extra == "black box" else {}
+        parameters |= {"cameras": "a,b"} if extra == "two cameras" else {}
+        return ros_module("benchmark.node").measure_node(
+            parameters, size, rate, seconds, warm_up_s, extra == "costmap", extra == "pause"
+        )
 
 
 def _gpu(device: str) -> dict[str, object]:

@@ -14,7 +14,7 @@ from sd_seg_ros import command_line
 from sd_seg_ros.cli.footage import open_footage
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import check_writable, refuse_to_overwrite
-from sd_seg_ros.inference.options import DEFAULTS
+from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.media.sources import SOURCE_HELP, part
 from sd_seg_ros.progress import track
@@ -62,12 +62,12 @@ def calibrate(
         refuse_to_overwrite(output)
     check_writable(output.parent)
 
-    from sd_seg_ros.inference.segmenter import Segmenter
+    from sd_seg_ros.inference.opening import open_segmenter
     from sd_seg_ros.perception import Perception
     from sd_seg_ros.safety.fitting import fit_calibration
     from sd_seg_ros.simulation.catches import faults_caught
 
-    segmenter = Segmenter(model, passes, device, backend, seed=seed)
+    segmenter = open_segmenter(SegmenterOptions(model, passes, device, backend, seed=seed))
     every_frame = chain.from_iterable(each.frames() for each in footage)
     pictures = _readable(track(every_frame, "calibrating", count))
     fit = fit_calibration(segmenter, pictures, false_alarm_rate, ahead)

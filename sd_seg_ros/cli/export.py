@@ -23,7 +23,7 @@ def export(
     ] = None,
     overwrite: command_line.OverwriteFlag = False,
 ) -> None:
-    """Write all passes and their statistics as one ONNX file, for TensorRT or Isaac ROS."""
+    """Write all passes and their statistics as one ONNX file, which the node runs without torch."""
     frame = command_line.parse_size(size) if size else None
     if output.is_dir():
         raise InputError(f"{output} is a folder: name a file, such as model.onnx")

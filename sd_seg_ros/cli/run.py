@@ -10,7 +10,7 @@ from sd_seg_ros import command_line
 from sd_seg_ros.cli.footage import open_footage
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import holds_something, refuse_to_overwrite
-from sd_seg_ros.inference.options import DEFAULTS
+from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
 from sd_seg_ros.media.sources import part
 from sd_seg_ros.progress import track
 from sd_seg_ros.safety.options import SafetyOptions
@@ -57,11 +57,12 @@ def run(
 
     from sd_seg_ros.cli.results import ResultFolder, check_apart
     from sd_seg_ros.cli.starter_set import StarterSet
-    from sd_seg_ros.inference.segmenter import Segmenter
+    from sd_seg_ros.inference.opening import open_segmenter
     from sd_seg_ros.perception import Perception
 
     check_apart(Path(source).expanduser(), output)
-    segmenter = Segmenter(model, passes, device, backend, sampling, seed, calibration)
+    wanted = model, passes, device, backend, sampling, seed, str(calibration or "")
+    segmenter = open_segmenter(SegmenterOptions(*wanted))
     results = ResultFolder(output, segmenter.classes)
     starter = StarterSet(dataset, segmenter.classes, segmenter.colours) if dataset else None
     tally: Counter[str] = Counter()

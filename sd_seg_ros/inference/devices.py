@@ -38,6 +38,12 @@ def choose_device(name: str, backend: str = "auto") -> torch.device:
 
 
 def choose_backend(name: str, device: torch.device, sampling: str) -> str:
+    if name == "onnxruntime":
+        if sampling == "fresh" or not (find_spec("onnxruntime") and find_spec("onnx")):
+            raise InputError(
+                "backend onnxruntime needs sampling fixed, and: pip install onnxruntime onnx"
+            )
+        return name
     if device.type != "cpu":
         obstacle = "runs on the CPU only"
     elif sampling == "fresh":

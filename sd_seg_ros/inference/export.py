@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import onnx
 import torch
 from torch import Tensor, nn
 
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
-from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.inference.exported import FORMAT_VERSION
+from sd_seg_ros.inference.onnx_sessions import METADATA_KEY
 from sd_seg_ros.inference.tracing import trace_to_onnx
 from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.network.graph import Masks
+from sd_seg_ros.network.weights import Model
 from sd_seg_ros.safety.novelty import Familiarity
 from sd_seg_ros.segmentation import Size
+
+if TYPE_CHECKING:
+    from sd_seg_ros.inference.segmenter import Segmenter
 
 
 class _Novelty(nn.Module):
@@ -37,40 +44,58 @@ class _Novelty(nn.Module):
 class _Graph(nn.Module):
     """Takes and gives the types that TensorRT handles: float32 and int32, with a batch axis."""
 
-    def __init__(self, segmenter: Segmenter, size: Size) -> None:
+    def __init__(
+        self, tree: PassTree, names: list[str], size: Size | None, familiarity: Familiarity | None
+    ) -> None:
         super().__init__()
-        model, calibration = segmenter.model, segmenter.calibration
-        self.tree = PassTree(model, segmenter.masks, rows_at_a_time(model, size, "cuda"))
-        self.novelty = _Novelty(calibration.familiarity) if calibration else None
-        self.size = size
-        self.names = ["labels", "confidence", "entropy"]
-        self.names += ["epistemic"] * segmenter.has_epistemic + ["novelty"] * bool(calibration)
-        self.names += ["unknown"] * segmenter.has_unknown
+        self.tree, self.names, self.size = tree, names, size
+        self.novelty = familiarity and _Novelty(familiarity)
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         given = dict(zip(self.tree.names, self.tree(255 * image[0].permute(1, 2, 0)), strict=True))
-        outputs = {"labels": given["labels"][None].int(), "confidence": given["confidence"][None]}
-        for name in ("entropy", "epistemic", "unknown"):
-            if name in self.names:
-                values = given[name][None, None]
-                enlarged = nn.functional.interpolate(values, self.size, mode="bilinear")
-                outputs[name] = enlarged[0].clamp(0, 1)
+        outputs = {name: values[None] for name, values in given.items()}
+        outputs["labels"] = outputs["labels"].int()
+        for name in outputs.keys() & {"entropy", "epistemic", "unknown"} if self.size else ():
+            enlarged = nn.functional.interpolate(outputs[name][None], self.size, mode="bilinear")
+            outputs[name] = enlarged[0].clamp(0, 1)
         if self.novelty is not None:
             outputs["novelty"] = self.novelty(given["features"])
         return tuple(outputs[name] for name in self.names)
 
 
+def onnx_graph(
+    model: Model,
+    masks: Masks,
+    size: Size,
+    names: list[str],
+    device_type: str,
+    enlarged: bool,
+    familiarity: Familiarity | None = None,
+) -> onnx.ModelProto:
+    """Unless they are `enlarged`, the maps have the sizes that they have in `Statistics`."""
+    rows = rows_at_a_time(model, size, device_type)
+    tree = PassTree(model, masks, rows, probabilities="probabilities" in names)
+    graph, example = (
+        _Graph(tree, names, size if enlarged else None, familiarity),
+        torch.zeros(1, 3, *size),
+    )
+    traced = onnx.load_from_string(trace_to_onnx(graph, (example,), ["image"], names))
+    _labels_as_int32(traced)
+    with torch.no_grad():  # the tracer leaves sizes open that are in fact fixed
+        for output, values in zip(traced.graph.output, graph(example), strict=True):
+            kind = output.type.tensor_type.elem_type
+            output.type.CopyFrom(onnx.helper.make_tensor_type_proto(kind, values.shape))
+    return traced
+
+
 def export_onnx(segmenter: Segmenter, frame: Size) -> onnx.ModelProto:
     """The graph for a camera of this (height, width). It takes frames at their working size."""
-    size = segmenter.working_size(frame)
-    graph, example = _Graph(segmenter, size), (torch.zeros(1, 3, *size),)
-    model = onnx.load_from_string(trace_to_onnx(graph, example, ["image"], graph.names))
-    _labels_as_int32(model)
-    for output in model.graph.output:  # the tracer leaves sizes open that are in fact fixed
-        sizes = (1,) if output.name == "novelty" else (1, *size)
-        kind = output.type.tensor_type.elem_type
-        output.type.CopyFrom(onnx.helper.make_tensor_type_proto(kind, sizes))
-    onnx.helper.set_model_props(model, {"sd_seg_ros": json.dumps(_description(segmenter))})
+    calibration, size = segmenter.calibration, segmenter.working_size(frame)
+    names = ["labels", "confidence", "entropy", *["epistemic"] * segmenter.has_epistemic]
+    names += ["novelty"] * bool(calibration) + ["unknown"] * segmenter.has_unknown + ["features"]
+    familiarity = calibration.familiarity if calibration else None
+    model = onnx_graph(segmenter.model, segmenter.masks, size, names, "cuda", True, familiarity)
+    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(_description(segmenter))})
     return model
 
 
@@ -82,8 +107,17 @@ def _labels_as_int32(model: onnx.ModelProto) -> None:
 
 
 def _description(segmenter: Segmenter) -> dict[str, object]:
+    model = segmenter.model
     description = {
-        "model": segmenter.model.name,
+        "format_version": FORMAT_VERSION,
+        "model": model.name,
+        "temperature": model.temperature,
+        "origin": {
+            "fingerprint": model.fingerprint,
+            "calibration": model.calibration,
+            "lineage": dict(model.lineage),
+        },
+        "calibration": segmenter.calibration and segmenter.calibration.as_dict(),
         "passes": segmenter.passes,
         "classes": segmenter.classes,
         "colours": segmenter.colours,

@@ -9,13 +9,15 @@ from sd_seg_ros.settings import Settings, setting
 
 @dataclass(frozen=True)
 class SegmenterOptions(Settings):
-    model: str = setting("auto", "A shipped model's name, a weights file, or auto.", live=True)
+    model: str = setting(
+        "auto", "A shipped model's name, a weights or .onnx file, or auto.", live=True
+    )
     passes: int = setting(10, "Stochastic passes a frame. 1 drops nothing.", 1, 256, live=True)
     device: str = setting("auto", "Where to compute: auto, cpu, cuda or cuda:N.")
     backend: str = setting(
         "auto",
         "The engine: auto takes openvino on a CPU and torch on CUDA.",
-        choices=("auto", "openvino", "torch", "reference"),
+        choices=("auto", "openvino", "torch", "onnxruntime", "reference"),
     )
     sampling: str = setting(
         "fixed",
@@ -26,7 +28,9 @@ class SegmenterOptions(Settings):
     calibration: str = setting(
         "", "A file from `sd-seg calibrate`. Empty: the model's own.", live=True
     )
-    threads: int = setting(0, "CPU threads of the openvino engine. 0: one for each core.", 0, 1024)
+    threads: int = setting(
+        0, "CPU threads of openvino or onnxruntime. 0: one for each core.", 0, 1024
+    )
     precision: str = setting(
         "auto",
         "auto runs the network in 16 bits where the hardware has them and the results agree.",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import logging
-import math
 import os
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from sd_seg_ros.errors import EngineError, InputError
+from sd_seg_ros.errors import InputError
+from sd_seg_ros.inference.answers import check_frame, to_segmentation
 from sd_seg_ros.inference.devices import choose_backend, choose_device
 from sd_seg_ros.inference.engines import Engine, build_engine
 from sd_seg_ros.inference.masks import distinct_paths, stratified_masks
@@ -37,6 +37,8 @@ class Segmenter:
     With `probabilities`, a result also holds each class's mean probability, at some cost.
     """
 
+    fixed_passes = False
+
     def __init__(
         self,
         model: str | os.PathLike[str] | Model = DEFAULTS.model,
@@ -59,6 +61,8 @@ class Segmenter:
         )
         self.device = choose_device(options.device, options.backend)
         self.backend = choose_backend(options.backend, self.device, options.sampling)
+        if self.device.type == "cuda":
+            torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions keep only 10 bits
         self.model, self.source, self.calibration = _load(model, options, self.device)
         self.classes, self.colours = list(self.model.classes), list(self.model.colours)
         self.has_unknown = self.model.network.has_unknown
@@ -71,20 +75,14 @@ class Segmenter:
 
     def unscaled(self, rgb: np.ndarray) -> Segmentation:
         """The same, but each map keeps the size at which it was computed."""
-        _check_frame(rgb)
+        check_frame(rgb)
         size = self.working_size(rgb.shape[:2])
         statistics = self._engine(size)(resize_frame(rgb, size))
         outputs = {k: each.numpy() for k, each in vars(statistics).items() if each is not None}
-        measures = outputs.keys() - {"labels", "features", "probabilities"}
-        if not all(np.isfinite(outputs[name]).all() for name in (*measures, "features")):
-            raise EngineError(f"the {self.backend} engine returned NaN or infinity")
-        outputs |= {name: outputs[name].clip(0, 1) for name in measures}
+        result = to_segmentation(outputs, self.calibration, self.backend)
         if not self.has_epistemic:
-            outputs["epistemic"] = np.zeros_like(outputs["epistemic"])
-        novelty = math.nan
-        if self.calibration:
-            novelty = float(self.calibration.familiarity.distance(outputs["features"]))
-        return Segmentation(**outputs, novelty=novelty)
+            result.epistemic.fill(0)
+        return result
 
     def working_size(self, frame: Size) -> Size:
         """The (height, width) at which the network sees a frame of this size."""
@@ -161,17 +159,5 @@ def _load(
     if site is None:
         own = model.calibration
         return model, source, Calibration.from_dict(own, source) if own else None
-    if site.fingerprint != model.fingerprint:
-        raise InputError(
-            f"{options.calibration} was made for the model {site.model} ({site.fingerprint}), not "
-            f"for {source} ({model.fingerprint}): use that model, or run `sd-seg calibrate`"
-        )
+    site.check_model(options.calibration, source, model.fingerprint)
     return model, source, site
-
-
-def _check_frame(rgb: object) -> None:
-    if not isinstance(rgb, np.ndarray):
-        raise InputError(f"a frame must be a NumPy array, got {type(rgb).__name__}")
-    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
-        raise InputError(f"a frame must be uint8 RGB (H, W, 3), got {rgb.dtype} {rgb.shape}")
-    check_frame_size(*rgb.shape[:2])

@@ -51,7 +51,8 @@ def draw_overlay(
         entries += [("unknown thing (outlined)", views.THING_COLOUR)] * bool(outlines)
     entries += [("doubt (striped)", WHITE)] * bool(doubt.any())
     corners = np.multiply([(region.left, region.top), (region.right, region.bottom)], size[::-1])
-    cv2.rectangle(picture, *(corners - [[0], [1]]).astype(int).tolist(), WHITE, line)
+    first, last = (corners - [[0], [1]]).astype(int).tolist()
+    cv2.rectangle(picture, first, last, WHITE, line)
 
     views.draw_flag(picture, verdict)
     _draw_legend(picture, entries, views.banner_height(picture))

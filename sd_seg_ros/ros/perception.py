@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
@@ -26,8 +27,8 @@ from sensor_msgs.msg import CameraInfo
 from sd_seg_ros.cameras import by_camera, camera_names, topic_of
 from sd_seg_ros.children import die_with_parent
 from sd_seg_ros.errors import errors_as_one_line
+from sd_seg_ros.inference.opening import is_exported
 from sd_seg_ros.inference.options import SegmenterOptions
-from sd_seg_ros.network.catalogue import find_model
 from sd_seg_ros.ros.camera_input import CameraInput
 from sd_seg_ros.ros.classes import ClassAnnouncer
 from sd_seg_ros.ros.frame_server import FrameServer, Job
@@ -93,7 +94,7 @@ class PerceptionNode(LifecycleNode):
             self.trigger_activate()
         self._say_alive(settings.groups)
 
-    def on_activate(self, _: Any) -> TransitionCallbackReturn:
+    def on_activate(self, state: Any) -> TransitionCallbackReturn:
         options, self._arrivals = self._settings[NodeOptions], Arrivals()
         for name, channel in self._server.channels.items():
             take = partial(self._take, name)
@@ -109,7 +110,7 @@ class PerceptionNode(LifecycleNode):
         self._say_alive(self._settings.groups)
         return TransitionCallbackReturn.SUCCESS
 
-    def on_deactivate(self, _: Any) -> TransitionCallbackReturn:
+    def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
         while self._cameras:
             self._cameras.pop().close()
         while self._infos:
@@ -186,7 +187,10 @@ def _order(groups: Mapping[type, Any]) -> Order:
 
 def _check_files(order: Order) -> None:
     """What is quick to check, so that the caller hears of it."""
-    find_model(order.options.model)
+    if not is_exported(model := order.options.model) and find_spec("torch"):
+        from sd_seg_ros.network.catalogue import find_model
+
+        find_model(model)
     for file in filter(None, (order.options.calibration, *order.calibrations.values())):
         Calibration.load(Path(file).expanduser())
 

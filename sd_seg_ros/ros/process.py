@@ -93,10 +93,11 @@ def child(*arguments: str) -> Iterator[subprocess.Popen[bytes]]:
 
 
 def node_process(
-    parameters: Mapping[str, object], command: str = "node"
+    parameters: Mapping[str, object], command: str = "node", remaps: Sequence[str] = ()
 ) -> AbstractContextManager[subprocess.Popen[bytes]]:
     """One of our nodes as a `child`, listening to the player's topic."""
     arguments = ["--ros-args", "-r", "image:=/camera/image_raw"]
+    arguments += [word for remap in remaps for word in ("-r", remap)]
     for name, value in parameters.items():
         # ROS reads each value as YAML, of which JSON is the spelling that keeps text text.
         arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]

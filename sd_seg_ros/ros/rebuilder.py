@@ -6,17 +6,19 @@ The old engine serves meanwhile, and stays if the new one cannot be built.
 from __future__ import annotations
 
 import logging
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from sd_seg_ros.errors import InputError
+from sd_seg_ros.inference.opening import open_segmenter
 from sd_seg_ros.inference.options import SegmenterOptions
-from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.network.lineage import describe
 from sd_seg_ros.ros.worker import Worker
 from sd_seg_ros.safety.calibration import Calibration
 from sd_seg_ros.segmentation import Size
+
+if TYPE_CHECKING:
+    from sd_seg_ros.inference.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
 
@@ -66,14 +68,10 @@ class Rebuilder:
         else:
             if options.model == "auto" and sites and not options.calibration:
                 options = replace(options, model=next(iter(sites.values())).model)
-            segmenter = Segmenter(**asdict(options))
+            segmenter = open_segmenter(options)
             log.info("its weights descend from: %s", describe(segmenter.model.lineage))
         for camera, site in sites.items():
-            if site.fingerprint != segmenter.model.fingerprint:
-                raise InputError(
-                    f"{files[camera]} was made for the model {site.model}, not for "
-                    f"{segmenter.source}: all cameras share one model"
-                )
+            site.check_model(files[camera], segmenter.source, segmenter.model.fingerprint)
         for size in list(self.frame_sizes.values()):
             segmenter.prepare(size)
         _warn_of_gaps(segmenter)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import logging
+from typing import TYPE_CHECKING
 
-from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.segmentation import Size
+
+if TYPE_CHECKING:
+    from sd_seg_ros.inference.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
 

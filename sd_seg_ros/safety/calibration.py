@@ -55,6 +55,13 @@ class Calibration:
             fitted.expected_error * error, fitted.epistemic * epistemic, fitted.novelty
         )
 
+    def check_model(self, file: object, model: str, fingerprint: str) -> None:
+        if self.fingerprint != fingerprint:
+            raise InputError(
+                f"{file} was made for the model {self.model} ({self.fingerprint}), not for "
+                f"{model} ({fingerprint}): use that model, or run `sd-seg calibrate`"
+            )
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,

@@ -242,6 +242,8 @@ def _factors_by_passes(
     segmenter: Segmenter, samples: list[np.ndarray], region: Region
 ) -> dict[int, tuple[float, float]]:
     """How the two uncertainty scores at other numbers of passes compare with those fitted."""
+    if segmenter.fixed_passes:
+        return {segmenter.passes: (1.0, 1.0)}
     spread = np.linspace(0, len(samples) - 1, FRAMES_FOR_PASSES).round().astype(int)
 
     def level(passes: int) -> np.ndarray:

@@ -1,4 +1,5 @@
 import json
+import subprocess
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,9 +9,10 @@ import pytest
 
 from sd_seg_ros import Segmenter
 from sd_seg_ros.inference.agreement import Agreement
+from sd_seg_ros.media.images import write_image
 from sd_seg_ros.network.weights import save_model
 from sd_seg_ros.simulation.street import draw_street
-from support.commands import sd_seg
+from support.commands import ROOT, SD_SEG, sd_seg
 from support.models import random_model
 
 
@@ -50,4 +52,47 @@ def test_what_a_model_cannot_give_is_left_out(capsys, tmp_path):
     model = ("--model", tmp_path / "uncalibrated.safetensors")
     sd_seg(capsys, "export", "-o", tmp_path / "a.onnx", *model, "--passes", 1)
     exported = run_exported(tmp_path / "a.onnx", draw_street(0, (56, 72)))
-    assert list(vars(exported)) == ["labels", "confidence", "entropy"]
+    assert list(vars(exported)) == ["labels", "confidence", "entropy", "features"]
+
+
+def test_an_export_is_run_and_calibrated_without_torch(capsys, tmp_path, site, street, monkeypatch):
+    for index, rgb in enumerate([*street[:100], 0 * street[0]]):
+        write_image(tmp_path / f"in/{index}.bmp", rgb)
+    few = ("run", tmp_path / "in", "--frames", "98:")
+    sd_seg(capsys, "export", "-o", path := tmp_path / "a.onnx", "--calibration", site)
+    sd_seg(capsys, *few, "--calibration", site, "-o", tmp_path / "torch")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "test/support/no_torch"))
+
+    def without_torch(*args):
+        return subprocess.run([*SD_SEG, *map(str, args)], capture_output=True, text=True)
+
+    def rows(name):
+        return list(map(json.loads, (tmp_path / name / "frames.jsonl").read_text().splitlines()))
+
+    assert "needs torch" in without_torch(*few, "-o", tmp_path / "none").stderr
+    for backend in ("openvino", "onnxruntime"):
+        done = without_torch(*few, "--model", path, "--backend", backend, "-o", tmp_path / backend)
+        assert done.returncode == 0, done.stderr
+        for ours, theirs in zip(rows(backend), rows("torch"), strict=True):
+            assert ours["reasons"] == theirs["reasons"]
+            assert ours["risk"] == pytest.approx(theirs["risk"], rel=0.1)
+    done = without_torch("calibrate", tmp_path / "in", "--model", path, "-o", tmp_path / "new.yaml")
+    assert done.returncode == 0 and "100 frames. Thresholds" in done.stdout, done.stderr
+    assert (
+        "exported"
+        in without_torch(*few, "--calibration", tmp_path / "new.yaml", "-o", tmp_path / "b").stderr
+    )
+
+    write_image(tmp_path / "wide.png", street[0][:150])
+    (tmp_path / "cut.onnx").write_bytes(path.read_bytes()[:5000])
+    for flags, cause in (
+        (["--model", path], "export it with --size 480x150"),
+        (["--model", path, "--passes", 3], "10 passes built in"),
+        (["--model", tmp_path / "cut.onnx"], "cannot read"),
+    ):
+        assert (
+            cause
+            in sd_seg(
+                capsys, "run", tmp_path / "wide.png", "-o", tmp_path / "c", "--overwrite", *flags
+            ).err
+        )

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from sd_seg_ros import Segmenter
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines import graph_cache, openvino_engine
-from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
 from sd_seg_ros.inference.engines.torch_engine import TorchEngine
+from sd_seg_ros.inference.quiet_openvino import openvino
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.media.images import list_images, read_image
@@ -73,10 +73,13 @@ def test_the_tree_equals_the_reference_for_any_masks_and_chunks(
 
 
 @pytest.mark.parametrize("name", ["both", "dropout", "added skips", "sprint", "vista"])
-def test_openvino_equals_the_reference(name):
+@pytest.mark.parametrize(
+    "backend", ["openvino", pytest.param("onnxruntime", marks=pytest.mark.newest_only)]
+)
+def test_a_compiled_graph_equals_the_reference(name, backend):
     ours, reference = (
         Segmenter(MODELS[name], 6, "cpu", each, probabilities=True, precision="float32")(FRAME)
-        for each in ("openvino", "reference")
+        for each in (backend, "reference")
     )
     assert_same(ours, reference)
     assert ours.probabilities.max(0) == pytest.approx(reference.confidence, abs=2e-3)

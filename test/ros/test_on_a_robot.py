@@ -18,7 +18,7 @@ from sd_seg_ros.network.weights import save_model
 from sd_seg_ros.ros.messages import LATCHED, read_status
 from sd_seg_ros.safety.reasons import Reason, names
 from sd_seg_ros.simulation import faults
-from support.commands import sd_seg
+from support.commands import ROOT, sd_seg
 from support.models import random_model
 from support.rig import Rig, image, wait_for
 
@@ -131,3 +131,16 @@ def test_an_incident_replays_with_the_reasons_that_were_recorded(
     live = [names(verdict.reasons) for verdict, figures in recorded if "risk" in figures]
     assert kinds == {"image", "labels", "uncertainty", "status"}
     assert [row["reasons"] for row in rows] == live and [] in live and any(live)
+
+
+@pytest.mark.newest_only
+def test_the_node_runs_an_export_without_torch(capsys, site, calm_frames, tmp_path, monkeypatch):
+    sd_seg(capsys, "export", "-o", path := tmp_path / "a.onnx", "--calibration", site)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "test/support/no_torch"))
+    with Rig({"model": path, **CALM}) as rig:
+        rig.listen("uncertainty")
+        rig.stream(calm_frames, rate_hz=3)
+        rig.wait_until_safe()
+        assert rig.next("uncertainty").width == 480 and "CamVid (CC BY-NC" in rig.process.log
+        rig.stream([faults.fog(calm_frames[0], 1, np.random.default_rng(0))], rate_hz=3)
+        rig.wait_for_reason(Reason.UNFAMILIAR)

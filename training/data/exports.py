@@ -35,7 +35,8 @@ def read_export(root: Path) -> list[Drawing]:
     files = sorted(folders.walk(root, {".json", ".xml", ".txt", ".yaml", ".yml"}))
     if not files:
         return []
-    images, found = _Images(root), []
+    images = _Images(root)
+    found: list[Drawing] = []
     for path in files:
         try:
             found += _read(path, root, images)

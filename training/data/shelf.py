@@ -41,7 +41,7 @@ class Shelf:
 
         def load() -> Tensor:
             read = np.empty(shape, np.uint8)
-            os.preadv(file.fileno(), [read], offset)
+            os.preadv(file.fileno(), [read.data], offset)
             return torch.from_numpy(read)
 
         return load

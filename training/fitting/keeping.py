@@ -37,7 +37,7 @@ def with_both_heads(street: Model, site: Model, marked: Split, footage: Split) -
     for colour in (site.colours[n] for n in added):
         colours.append(distinct_colour(len(colours)) if colour in colours else colour)
 
-    architecture = replace(street.architecture, site_head=True)  # type: ignore[call-arg]
+    architecture = street.architecture.updated({"site_head": True})
     network = architecture.build(len(classes)).eval().requires_grad_(False)
     for prefix, head in (("", street), (SITE, site)):
         wide = replace(

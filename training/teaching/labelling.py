@@ -38,7 +38,7 @@ class Labelling:
 
     def act(self, request: dict[str, Any]) -> dict[str, Any]:
         """Does one thing, and gives all that the page then shows."""
-        marks, name, action = self._marks, request.get("frame"), request["action"]
+        marks, name, action = self._marks, request.get("frame", ""), request["action"]
         if name not in self._names:
             if action == "mark":
                 raise InputError("that frame is not in this footage: reload the page")

@@ -38,6 +38,10 @@ def build_engine(
     if backend == "torch":
         tuned = reused and device.type == "cuda"
         return TorchEngine(model, masks, size, device, tuned and half, tuned, probabilities)
+    if backend == "onnxruntime":
+        from sd_seg_ros.inference.engines.onnx_engine import OnnxEngine
+
+        return OnnxEngine(model, masks, size, device, threads, probabilities)
     from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine  # may be absent
 
     return OpenVinoEngine(model, masks, size, threads, probabilities, half)

@@ -17,10 +17,10 @@ import torch
 from sd_seg_ros.children import die_with_parent
 from sd_seg_ros.errors import EngineError
 from sd_seg_ros.inference.agreement import Agreement
-from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
 from sd_seg_ros.inference.masks import distinct_paths
 from sd_seg_ros.inference.probes import probe_frames
+from sd_seg_ros.inference.quiet_openvino import openvino
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.graph import Masks

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import threading
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 # Logits in memory at a time. A GPU wants large batches; a CPU wants them to fit its cache.
 MAX_LOGITS = {"cuda": 32_000_000, "cpu": 2_000_000}
+# In torch 2.4 to 2.6, a replay throws while another thread captures.
+_GRAPHS = threading.Lock()
 
 
 def rows_at_a_time(model: Model, size: Size, device_type: str) -> int:
@@ -77,7 +80,8 @@ class TorchEngine:
             if self._graph is None:
                 outputs = self._tree(self._frame)
             else:
-                self._graph.replay()
+                with _GRAPHS:
+                    self._graph.replay()
                 outputs = self._graph_outputs
             self._returned = self._returned or [
                 torch.empty(each.shape, dtype=each.dtype, pin_memory=self._on_gpu)
@@ -108,6 +112,7 @@ class TorchEngine:
             # Thread-local, since an older engine may be serving frames on another thread. The
             # outer context gives this thread its stream back should the capture fail.
             with (
+                _GRAPHS,
                 torch.cuda.stream(stream),
                 torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"),
             ):
