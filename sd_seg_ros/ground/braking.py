@@ -87,7 +87,7 @@ class Governor:
         needed += ["clearance"] * ("clearance" in values or options.needs_clearance)
         for name in (*needed, "command"):
             if self.silent(name, options, time_s):
-                return Decision(0.0, f"stopped: no {name} is coming")
+                return Decision(0.0, f"stopped: the input `{name}` is silent")
 
         uncertainty = 0.0 if one_pass else values.get("uncertainty", options.creep_uncertainty)
         scale = speed_scale(options, False, bool(values["unsafe"]), uncertainty)

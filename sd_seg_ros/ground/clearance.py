@@ -6,7 +6,7 @@ import numpy as np
 
 from sd_seg_ros.ground.projection import Projection
 from sd_seg_ros.ground.sight import Sight
-from sd_seg_ros.ground.thing_memory import SLACK, X, in_corridor, rays_explained
+from sd_seg_ros.ground.thing_memory import ARCHED, SLACK, X, in_corridor, rays_explained
 
 FOOT_LINE_RAYS = 6
 LEAST_WIDTH = 0.012  # radians, a few pixels: anything within the blind strip looks wider
@@ -33,7 +33,8 @@ def rays_blocked_anywhere(fan: Projection, sight: Sight, remembered: np.ndarray)
     """Those on which a thing may touch the robot: its foot is neither in view nor remembered."""
     if not sight.unplaced.any():
         return sight.unplaced
-    suspect = sight.unplaced & ~rays_explained(fan, remembered)
+    arches = remembered[remembered[:, ARCHED] > 0]  # a bumper juts out before its wheels
+    suspect = sight.unplaced & (~rays_explained(fan, remembered) | rays_explained(fan, arches))
     edges = np.flatnonzero(np.diff(sight.unplaced, prepend=False, append=False))
     for start, stop in edges.reshape(-1, 2):
         if (stop - start) * fan.turn < LEAST_WIDTH or _runs_alongside(fan, sight, start, stop):

@@ -84,6 +84,7 @@ class DepthProjection:
             solid=contacts[rays, first] | contacts[rays, (first + 1).clip(max=len(fan.ranges) - 1)],
             shadow_m=np.maximum(np.where(nearest, self._flat_m, 0).max(1), fan.ranges[first]),
             lift_m=np.where(nearest.any(1), lift_m[rays, nearest.argmax(1)], 0),
+            arched=np.zeros_like(at_edge),
             at_edge=at_edge,
             unplaced=at_edge & ~is_measured,  # it may be too near for the sensor
         )

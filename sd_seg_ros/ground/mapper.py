@@ -16,14 +16,14 @@ from sd_seg_ros.ground.ground_memory import GroundMemory
 from sd_seg_ros.ground.options import CostmapOptions
 from sd_seg_ros.ground.projection import Projection, sample
 from sd_seg_ros.ground.sight import Maps, Sight, check_horizon, flat_sight
-from sd_seg_ros.ground.thing_memory import SOLID, ThingMemory, in_blind_strip
+from sd_seg_ros.ground.thing_memory import COLUMNS, SOLID, ThingMemory, in_blind_strip
 
 HALF_WEIGHT_M = 4.0  # ground this far away counts half
 DOUBT_WEIGHT = 0.1
 FENCE_M = 2.0  # from the camera, in doubt
 TOUCHING_M = 0.05
 FIRST_FRAME_S = 0.1
-NOTHING = np.zeros((0, 8))
+NOTHING = np.zeros((0, len(COLUMNS)))
 
 
 @dataclass(frozen=True)

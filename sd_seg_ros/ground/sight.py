@@ -14,6 +14,8 @@ from sd_seg_ros.segmentation import THING
 
 OUTSIDE = 255  # the label of a sample that the camera does not see
 _GAP = np.ones((1, 7), np.uint8)
+ARCH_WIDTH_M, ARCH_STRETCH = 1.5, 1.5  # how far aside its legs, and how much too far its middle
+ARCH_DEPTH_M = 0.15
 SPOT_WIDTHS_M = 0.1, 2.5
 SPOT_FILL = 0.3  # of its bounding box. A kerb's line of uncertainty fills less
 LEAST_ABOVE_HORIZON, GROUND_ABOVE_HORIZON = 18, 0.8  # samples; a share of them
@@ -50,6 +52,7 @@ class Sight:
     solid: np.ndarray  # an obstacle, and not just sky on the ground or a spot of uncertainty
     shadow_m: np.ndarray  # where the ground behind it comes into view
     lift_m: np.ndarray  # how far over the ground it begins
+    arched: np.ndarray  # it was placed by where it touches the ground on both sides
     at_edge: np.ndarray  # it reaches out of the picture's lower edge
     unplaced: np.ndarray  # and so may stand anywhere nearer
 
@@ -61,6 +64,7 @@ def flat_sight(projection: Projection, maps: Maps, table: np.ndarray) -> Sight:
     # A ray that grazes an upright edge flickers between the thing and the ground behind it.
     closed = cv2.morphologyEx(upright.view(np.uint8), cv2.MORPH_CLOSE, _GAP, borderValue=0)
     upright |= closed.view(bool)
+    arched = _fill_arches(upright, projection, maps.labels)
     contacts = upright.copy()
     contacts[:, 1:] &= ~upright[:, :-1]
     np.putmask(costs, upright, UNKNOWN)
@@ -81,9 +85,39 @@ def flat_sight(projection: Projection, maps: Maps, table: np.ndarray) -> Sight:
         solid=upright[rays, first],
         shadow_m=np.where(ends[rays, last], ranges[last], ranges[-1]),
         lift_m=np.zeros(len(rays)),
+        arched=arched,
         at_edge=at_edge,
         unplaced=at_edge,
     )
+
+
+def _fill_arches(upright: np.ndarray, fan: Projection, labels: np.ndarray) -> np.ndarray:
+    """Between a car's wheels, a ray runs on beneath it, and would put it too far away.
+
+    So in the corridor, a thing begins where it touches the ground on both sides of the ray.
+    Returns the rays on which that is much nearer.
+    """
+    first = upright.argmax(1)
+    met = np.flatnonzero(upright[fan.rays, first] & (first > fan.first))
+    near_m = fan.ranges[first[met]]
+    ahead = abs(fan.points(met, near_m)[:, 1]) <= fan.options.robot_width_m / 2
+    if not ahead.any():
+        return np.zeros(len(first), bool)
+    columns, rows = fan.pixels[met, first[met]].T
+    label, own_m = labels[rows, columns], near_m[ahead, None]
+    aside_m = (met - met[ahead, None]) * np.float32(fan.turn) * near_m
+    legs = (
+        (label == label[ahead, None])
+        & (abs(aside_m) < ARCH_WIDTH_M)
+        & (near_m * ARCH_STRETCH > own_m)
+    )
+    left, right = (
+        np.where(legs & side, first[met], upright.shape[1]).min(1)
+        for side in (aside_m > 0, aside_m < 0)
+    )
+    for ray, start in zip(met[ahead], np.maximum(left, right), strict=True):
+        upright[ray, max(start, fan.first[ray] + 1) : first[ray]] = True
+    return (first - upright.argmax(1)) * fan.step_m > ARCH_DEPTH_M
 
 
 def block_spots(blocked: np.ndarray, uncertainty: np.ndarray | None, fan: Projection) -> None:

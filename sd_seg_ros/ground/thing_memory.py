@@ -10,7 +10,7 @@ import numpy as np
 
 from sd_seg_ros.ground.camera import Pose
 from sd_seg_ros.ground.projection import Projection
-from sd_seg_ros.ground.sight import Sight
+from sd_seg_ros.ground.sight import ARCH_STRETCH, Sight
 
 MOST_EVIDENCE_S = 0.5
 SURE_S = 0.25  # with less evidence, a point fades even out of view
@@ -21,12 +21,12 @@ BACKDROP_M = 0.6  # what stands so near behind a low thing may have made it look
 SPACING_M = 0.04  # between the points that are kept
 
 # A point's columns. STRETCH is the range of its shadow's end over its own: the taller, the larger.
-X, Y, SOLID, SLACK, LIFT, STRETCH, EVIDENCE, AGE = range(8)
+X, Y, SOLID, SLACK, LIFT, STRETCH, ARCHED, EVIDENCE, AGE = COLUMNS = range(9)
 
 
 class ThingMemory:
     def __init__(self) -> None:
-        self._points = np.zeros((0, 8))  # in the odometry frame
+        self._points = np.zeros((0, len(COLUMNS)))  # in the odometry frame
 
     def update(self, fan: Projection, sight: Sight, robot: Pose, elapsed_s: float) -> np.ndarray:
         """The points that this frame does not show, in the robot's frame."""
@@ -38,7 +38,7 @@ class ThingMemory:
         things = _Things(sight)
 
         seen_again = abs(placed_m[own] - range_m) < SAME_THING_M + old[:, SLACK]
-        seen_again &= ray == own
+        seen_again &= (ray == own) & (sight.arched[own] >= old[:, ARCHED])
         evidence_s = np.zeros(len(fan.rays))
         np.maximum.at(evidence_s, own[seen_again], old[seen_again, EVIDENCE])
         shadow_m = things.greatest(sight.shadow_m)
@@ -46,6 +46,10 @@ class ThingMemory:
         old[below, STRETCH] = shadow_m[own[below]] / range_m[below].clip(0.01)
 
         missed = (ray == own) & _should_be_seen(fan, sight, old, own, range_m)
+        # An arch's legs leave the picture first, and its middle then looks farther than it is.
+        missed &= (old[:, ARCHED] == 0) | (
+            sight.nearest_m[own] > ARCH_STRETCH * range_m + BACKDROP_M
+        )
         borne_out = below & ~missed
         old[:, EVIDENCE] -= frame_s * (missed | ((old[:, EVIDENCE] < SURE_S) & ~borne_out))
         old[:, EVIDENCE] += frame_s * (borne_out & (old[:, EVIDENCE] < MOST_EVIDENCE_S))
@@ -55,10 +59,11 @@ class ThingMemory:
         old = old[remembered & ~seen_again & (old[:, EVIDENCE] > 1e-6)]
 
         rays = np.flatnonzero(placed_m < np.inf)
-        new = np.zeros((len(rays), 8))
+        new = np.zeros((len(rays), len(COLUMNS)))
         new[:, :2] = fan.points(rays, placed_m[rays])
         new[:, SOLID], new[:, SLACK] = sight.solid[rays], fan.slack_m(placed_m[rays])
         new[:, LIFT], new[:, STRETCH] = sight.lift_m[rays], shadow_m[rays] / placed_m[rays]
+        new[:, ARCHED] = sight.arched[rays]
         new[:, EVIDENCE] = np.minimum(things.greatest(evidence_s)[rays] + frame_s, MOST_EVIDENCE_S)
         points = np.vstack([old, new])
         points[:, :2] = robot.outward(points[:, :2])

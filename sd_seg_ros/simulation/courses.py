@@ -95,7 +95,7 @@ def course(seed: int) -> Course:
 
 def demo_course() -> Course:
     """Through the camera that the drawn street is usually seen with."""
-    car = Thing("car", 6.5, 0.0, (4.2, 1.8, 1.45), street.PAINTS[1])
+    car = Thing("car", 6.5, 0.0, (4.0, 1.7, 1.45), street.PAINTS[1])
     return Course(0, "car", (car,), 1.0, street.EYE_HEIGHT, street.PITCH_DEG, street.FOV_DEG)
 
 
@@ -107,7 +107,7 @@ def _thing(kind: str, x: float, random: np.random.Generator) -> Thing:
     side = uniform(0.1, 0.3) if kind == "small" else uniform(0.3, 0.7)
     size = {
         "wall": (0.3, 7.0, uniform(1, 3)),
-        "car": (4.2, 1.8, 1.45),
+        "car": (4.0, 1.7, 1.45),
         "cone": (0.36, 0.36, uniform(0.45, 0.75)),
         "lying": (0.5, 1.7, 0.3),
     }.get(kind, (side * uniform(0.7, 1.3), side * uniform(1, 1.3), side))

@@ -33,6 +33,8 @@ class _CameraCanvas(street.Canvas):
         self._height_m, self._focal = course.camera_height_m, matrix[0, 0]
 
     def face(self, colour: Iterable[float], *box: float | tuple[float, float]) -> None:
+        if self.ink and box[1] == 0:
+            return  # a thing's shadow is still road
         corners = self._seen(list(product(*(e if isinstance(e, tuple) else (e,) for e in box))))
         ahead = corners[:, 2] > NEAR_M
         if not ahead.any():
@@ -99,7 +101,7 @@ def _draw(canvas: street.Canvas, thing: Thing, z: float) -> None:
         canvas.face(lit, x, y, z)
 
     if thing.shape == "car":
-        street.draw_car(canvas, colour, z + 0.2)
+        street.draw_car(canvas, colour, z)
     elif thing.shape == "cone":
         block(ORANGE, (-half, half), (0, 0.03))
         for low in np.arange(0.03, height, 0.03):

@@ -109,10 +109,19 @@ def draw_car(canvas: Canvas, paint: np.ndarray, z: float) -> None:
     canvas.face((24, 24, 28), (3.1, 4.9), 0, (z - 0.2, z + 4))
     for wheel in (3.2, 4.55):
         canvas.face((12, 12, 14), (wheel, wheel + 0.25), (0, 0.5), (z + 0.2, z + 0.8))
-    canvas.face(paint * 1.2, (3.35, 4.65), (0.9, 1.45), (z + 0.4, z + 2.6))
-    canvas.face(paint * 0.8, (3.15, 4.85), (0.25, 0.95), (z, z + 4))
+    canvas.face(paint * 0.7, (3.15, 4.85), (0.22, 0.95), (z, z + 4))
+    canvas.face(np.minimum(paint * 1.25, 255), (3.15, 4.85), 0.95, (z, z + 4))
+    canvas.face(paint * 0.4, 3.15, (0.22, 0.42), (z, z + 4))
+    for wheel in (0.35, 2.9):
+        canvas.face((12, 12, 14), 3.15, (0, 0.6), (z + wheel, z + wheel + 0.65))
+        canvas.face((150, 150, 156), 3.15, (0.17, 0.45), (z + wheel + 0.18, z + wheel + 0.47))
+    canvas.face(paint * 1.1, (3.3, 4.7), (0.95, 1.45), (z + 0.4, z + 2.6))
+    for window in (0.55, 1.55):
+        canvas.face((22, 28, 36), 3.3, (1.0, 1.38), (z + window, z + window + 0.88))
+    canvas.face((22, 28, 36), (3.4, 4.6), (1.0, 1.38), z + 0.4)
+    canvas.face((96, 110, 126), (3.44, 4.56), (1.27, 1.36), z + 0.4)
     canvas.face(paint, (3.15, 4.85), (0.45, 0.95), z)
-    canvas.face((46, 58, 70), (3.45, 4.55), (1.0, 1.38), z + 0.4)
+    canvas.face(paint * 0.65, (3.15, 4.85), (0.22, 0.45), z)
     canvas.face((206, 190, 70), (3.75, 4.25), (0.5, 0.62), z)
     for lamp in (3.18, 4.56):
         canvas.face((170, 28, 28), (lamp, lamp + 0.26), (0.7, 0.88), z)

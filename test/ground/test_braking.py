@@ -31,11 +31,11 @@ def test_from_its_safe_speed_a_robot_stops_at_the_margin(
         ({"command": math.nan}, (), 0, "not a number"),
         ({"clearance": 0.0, "command": -1.0}, (), 1, "driving"),
         ({"clearance": 0.0, "command": 0.0}, (), 1, "driving"),
-        *(({}, (name,), 0, f"no {name}") for name in GOOD),
+        *(({}, (name,), 0, f"`{name}` is silent") for name in GOOD),
         ({"clearance": None}, (), 1, "driving"),
         ({"uncertainty": None}, (), 0.2, "driving"),
         ({"passes": 1}, ("uncertainty",), 1, "driving"),
-        ({"passes": 10}, ("uncertainty",), 0, "no uncertainty"),
+        ({"passes": 10}, ("uncertainty",), 0, "`uncertainty` is silent"),
     ],
 )
 def test_what_the_governor_allows_and_why(heard, old, scale, state):

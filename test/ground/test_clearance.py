@@ -89,3 +89,10 @@ def test_a_speck_on_the_pictures_edge_beside_the_corridor_is_no_reason_to_stop()
     assert labels[-1, 5] == ROAD
     labels[-3:, 5] = BOX
     assert look(labels).clearance_m == 10
+
+
+def test_a_car_is_as_near_as_its_wheels_though_the_corridor_runs_between_them():
+    camera, wheels = Pose.of_camera(1.2, 10), [block(4, y, (0.5, 0.25, 0.4)) for y in (-0.7, 0.7)]
+    body = block(4, size=(3, 1.7, 1.2), lift=0.25)
+    assert 3.7 < look(labels_of(body, *wheels, camera=camera), camera=camera).clearance_m <= 4
+    assert look(labels_of(*wheels, camera=camera), camera=camera).clearance_m == 10

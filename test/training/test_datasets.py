@@ -59,6 +59,8 @@ def make_set(root, mask=PAINTED, classes=CVAT, images="images/{}.jpg", masks="ma
         CSV.partition("\n")[2],
         "Our classes,,,\n,,,\n" + CSV.replace("\n", ",\n") + ",,,\n\n",
         'Label;Colour\nlawn;#00C800\ntall grass;5a5a00\nzone 2;"(255, 255, 255)"',
+        "color,name\n#00C800,lawn\n5a5a00,tall grass\n#FFFFFF,zone 2",
+        "#00C800 lawn\n#5a5a00 tall grass\n#FFFFFF zone 2",
         "lawn #00c800\ntall grass,#5A5A00\nzone 2: #FFFFFF",
         "# Our garden\n" + CVAT.replace("tall", "# plants\ntall"),
         '"B","G","R","Class name","note"\n0.0,200.0,0.0,"lawn","a, b"\n'

@@ -38,7 +38,9 @@ LINE_FORMS = [
     r"((?P<id>\d+)[\s,;:=]+)?(?P<name>\D.*?)[\s,;:=]+(?P<colour>#[0-9a-fA-F]{6})",
     r"(?P<id>\d+) *[:=] *(?P<name>[^\d\s][^,;\t:=]*)",
     r"(?P<name>[^,;\t:=]+?) *[:=] *(?P<id>\d+)",
+    r"(?P<colour>#[0-9a-fA-F]{6})[\s,;:=]+(?P<name>\D[^,;\t]*)",
 ]
+COMMENT = re.compile(r'"?#(?![0-9a-fA-F]{6}\b)')  # and no colour
 NUMBER = re.compile(r"\d+([.,]0+)?")
 LIKE_A_TITLE = re.compile(
     r"class|label|categor|names|list|legend|data ?set|export|table|sheet|:$|(\S+ ){2}", re.I
@@ -56,7 +58,7 @@ def read_class_file(path: Path) -> list[Entry]:
     if path.suffix.lower() in (".json", ".yaml", ".yml", ".xml", ".xlsx"):
         raise InputError(f"{path} must be a list or a table, as .txt or .csv: a class on each line")
     lines = read_lines(path, comments=True)
-    comments = [(number, line) for number, line in lines if line.lstrip('"').startswith("#")]
+    comments = [(number, line) for number, line in lines if COMMENT.match(line)]
     # `#` can head a column, and LabelMe gives its first line the id -1.
     kept = [each for each in lines if each not in comments and each[1] != "__ignore__"]
     rows = list(_rows(lines, kept, path))
@@ -199,7 +201,7 @@ def _entry(row: Row, position: int, where: str) -> Entry:
             raise InputError(f"{where}: {key} must be a whole number up to {most}, got {text!r}")
         return value
 
-    if not row.get("name"):
+    if re.fullmatch("(#[0-9a-fA-F]{6})?", row.get("name", "")):
         raise InputError(f"{where}: the class has no name")
     if "colour" in row and "r" not in row:
         row = row | dict(zip("rgb", _channels(row["colour"], where), strict=True))
