@@ -9,7 +9,13 @@ from sd_seg_training.evaluation.evaluate import evaluate
 
 @pytest.mark.parametrize(
     ("name", "every", "miou", "ece"),
-    [("sprint-1", 1, 62, 1.2), ("lite-1", 3, 58, 2), ("medium-1", 4, 61, 1.2)],
+    [
+        ("sprint-1", 1, 62, 1.2),
+        ("lite-1", 3, 58, 2),
+        ("medium-1", 4, 61, 1.2),
+        ("vista_fast-1", 6, 62, 2.5),
+        ("vista-1", 24, 60, 3),
+    ],
 )
 def test_accuracy_and_calibration_on_the_test_split(camvid, name, every, miou, ece):
     split = load_split(camvid, "test")

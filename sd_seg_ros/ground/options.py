@@ -58,7 +58,7 @@ class CostmapOptions(Settings):
         0.6, "Of the corridor that clearance is measured in.", 0.05, 10, live=True
     )
     spot_uncertainty: float = setting(
-        0.05, "A compact spot of higher uncertainty ends the clearance. 1: off.", 1e-6, 1, live=True
+        0.03, "A compact spot of higher uncertainty ends the clearance. 1: off.", 1e-6, 1, live=True
     )
     doubt_speed_percent: float = setting(
         20.0, "Nav2's speed limit while the flag is up.", 1, 100, live=True

@@ -26,6 +26,15 @@ def test_version_1_weights_and_calibration_give_the_scores_that_they_gave():
     assert relative == pytest.approx([0.8089, 0.3255, 0.4618], rel=0.01)
 
 
+@pytest.mark.newest_only
+def test_version_2_weights_give_the_maps_that_they_gave():
+    segmenter = Segmenter(HERE / "weights-2.safetensors", 4, "cpu", "torch")
+    maps = segmenter(FRAME).maps
+    means = [maps[name].mean() for name in ("confidence", "epistemic", "unknown")]
+    assert means == pytest.approx([0.2552, 0.0182, 0.1503], rel=0.02)
+    assert segmenter.model.lineage == {"DINOv2": "Apache-2.0"}
+
+
 def tiny_trainer(recipe):
     images = torch.from_numpy(FRAME)[None]
     split = Split(images, (images[..., 0] > 127).byte(), ("dark", "light"), ((0, 0, 0),) * 2)
