@@ -52,7 +52,7 @@ class _Listener(Planner):
         self.create_subscription(OccupancyGrid, "seg/costmap", self._on_grid, 1)
         self.second_camera: list[float] = []
         self.create_subscription(Image, "seg/b/uncertainty", self._on_second, 1, raw=True)
-        self._lifecycle = self.create_client(ChangeState, "seg/perception/change_state")
+        self._lifecycle: Any = self.create_client(ChangeState, "seg/perception/change_state")
 
     def change_state(self, transition: int) -> None:
         self._lifecycle.call_async(ChangeState.Request(transition=Transition(id=transition)))

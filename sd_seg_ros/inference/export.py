@@ -49,7 +49,7 @@ class _Graph(nn.Module):
     ) -> None:
         super().__init__()
         self.tree, self.names, self.size = tree, names, size
-        self.novelty = familiarity and _Novelty(familiarity)
+        self.novelty = _Novelty(familiarity) if familiarity else None
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         given = dict(zip(self.tree.names, self.tree(255 * image[0].permute(1, 2, 0)), strict=True))

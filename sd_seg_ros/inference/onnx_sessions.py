@@ -38,7 +38,7 @@ class OnnxRuntimeSession:
 
         onnxruntime.disable_telemetry_events()
         cache = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache_folder())}
-        settings = dict(zip(GPU_PROVIDERS, (cache, {"use_tf32": 0}), strict=True))
+        settings: dict[str, Any] = dict(zip(GPU_PROVIDERS, (cache, {"use_tf32": 0}), strict=True))
         wanted = [] if gpu is None else gpu_providers()
         providers: list[Any] = [(name, {"device_id": gpu, **settings[name]}) for name in wanted]
         if wanted:

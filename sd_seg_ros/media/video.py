@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,13 +73,26 @@ def open_camera(index: int) -> Source:
 def video_writer(path: Path, rate_hz: float, size: tuple[int, ...]) -> cv2.VideoWriter:
     """`size` is the height and the width."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with plain_name(path) as link:
+    with plain_name(path) as link, _muted():
         writer = cv2.VideoWriter(
             link, cv2.VideoWriter.fourcc(*CODECS[path.suffix]), rate_hz, size[1::-1]
         )
     if not writer.isOpened():
         raise InputError(f"OpenCV cannot write {path}")
     return writer
+
+
+@contextmanager
+def _muted() -> Iterator[None]:
+    """OpenCV prints that WebM does not support its codec, and then writes it well."""
+    with open(os.devnull, "wb") as nowhere:
+        kept = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(kept, 2)
+            os.close(kept)
 
 
 @contextmanager

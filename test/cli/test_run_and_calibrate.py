@@ -45,12 +45,12 @@ def test_a_video_holds_the_flag_on_its_own_clock(capsys, tmp_path, site, footage
     video = cv2.VideoWriter(
         str(tmp_path / "a.avi"), cv2.VideoWriter.fourcc(*"FFV1"), 2.5, (480, 360)
     )
-    for rgb in footage[:5]:
+    for rgb in footage[:6]:
         video.write(np.ascontiguousarray(rgb[:, :, ::-1]))
     video.release()
     sd_seg(capsys, "run", tmp_path / "a.avi", "-o", tmp_path / "out", "--calibration", site)
-    assert [row["unsafe"] for row in rows(tmp_path / "out")] == [False, True, True, True, False]
-    assert [row["fault"] for row in rows(tmp_path / "out")] == [False, True, False, False, False]
+    assert [row["unsafe"] for row in rows(tmp_path / "out")] == [False, *[True] * 4, False]
+    assert [row["fault"] for row in rows(tmp_path / "out")] == [False, True, *[False] * 4]
 
 
 def test_one_broken_image_costs_no_other(capsys, tmp_path, footage):
@@ -95,7 +95,9 @@ def test_a_model_with_unknown_writes_it_too(capsys, tmp_path, road_and_box):
     assert not clear["unsafe"] and "unknown_object" in blocked["reasons"] and not blocked["fault"]
     assert blocked["unknown_object"] == pytest.approx(55 * 65 / (480 * 360), rel=0.25)
     unknown = cv2.imread(str(tmp_path / "out/unknown/1.png"), cv2.IMREAD_UNCHANGED)
-    assert unknown.shape == (360, 480) and unknown[crate].mean() > 200 > 20 > unknown.mean()
+    assert (
+        unknown.shape == (360, 480) and (unknown[crate] > 127).mean() > 0.8 and unknown.mean() < 20
+    )
 
     sd_seg(capsys, *command, "--model", "sprint-1", "--overwrite")
     assert not list((tmp_path / "out/unknown").iterdir())

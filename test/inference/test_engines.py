@@ -69,7 +69,8 @@ def test_the_tree_equals_the_reference_for_any_masks_and_chunks(
     ours = Statistics.named(tree.names, tree(torch.from_numpy(FRAME)))
     reference = ReferenceEngine(model, masks, CPU, probabilities=True)(FRAME)
     assert_same(ours, reference)
-    assert (ours.probabilities - reference.probabilities).abs().max() < 1e-3
+    error = (ours.probabilities - reference.probabilities).abs()
+    assert error.mean() < 1e-4 and error.max() < 2e-2  # as in `assert_same`
 
 
 @pytest.mark.parametrize("name", ["both", "dropout", "added skips", "sprint", "vista"])

@@ -40,17 +40,22 @@ def test_each_camera_has_its_own_flags_and_calibration_and_any_raises_the_common
             0.02, lambda: [cameras[n].publish(m) for n, m in frames.copy().items()]
         )
         rig.next("front/status", lambda message: not read_status(message)[0].unsafe)
-        rig.next("rear/status", lambda m: Reason.UNFAMILIAR in read_status(m)[0].reasons)
-        rig.next("fault", lambda message: not message.data)
-        assert rig.next("unsafe").data
+
+        def novelty(message):
+            return float(read_status(message)[1]["novelty"])
+
+        at_home = novelty(rig.next("front/status"))
+        assert novelty(rig.next("rear/status")) > 2 * at_home
 
         start = time.monotonic()
         wait_for(lambda: len(rig.since("front/status", start)) >= 20)
         assert len(rig.since("rear/status", start)) >= 15  # they take turns
         assert rig.set("calibrations", f"front={site}, rear={site}").successful
+        rig.next("rear/status", lambda message: novelty(message) == at_home)
         rig.wait_until_safe()
         del frames["rear"]
         rig.next("fault", lambda message: message.data)
+        assert rig.next("unsafe").data
         assert rig.next("rear/fault").data and not rig.next("front/fault").data
         wait_for(lambda: re.search(r"\d\d:\d\d:\d\d\S* rear FAULT: stale", rig.process.log))
 

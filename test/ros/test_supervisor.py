@@ -1,6 +1,7 @@
 """The flags go on, whatever becomes of the network's process or of a subscriber."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -168,6 +169,8 @@ def test_a_network_that_keeps_dying_ends_the_node():
     with Rig() as rig:
         for deaths in range(1, 5):
             os.kill(rig.network_pid, signal.SIGKILL)
-            wait_for(lambda n=deaths: rig.process.log.count("killed by signal 9") == n)
+            wait_for(
+                lambda n=deaths: len(re.findall("killed by signal 9[:,]", rig.process.log)) == n
+            )
             time.sleep(0.2)
         assert rig.process.popen.wait(PATIENCE_S) == 1 and "giving up" in rig.process.log

@@ -97,7 +97,7 @@ def test_a_calibration_holds_for_other_passes(site, street, passes):
 
 @pytest.mark.newest_only
 def test_held_out_places_set_a_models_own_thresholds():
-    segmenter = Segmenter(random_model(), 2, "cpu", "torch")
+    segmenter = Segmenter(random_model(temperature=0.1), 2, "cpu", "torch")
     home = [draw_street(time_s, (56, 72)) for time_s in range(60)]
     random = np.random.default_rng(0)
     abroad = [FAULTS["fog"](rgb, random.uniform(0.2, 0.6), random) for rgb in 2 * home[:50]]
@@ -112,7 +112,7 @@ def test_held_out_places_set_a_models_own_thresholds():
 
 @pytest.mark.newest_only
 def test_the_held_out_rate_shows_a_stretch_that_is_unlike_the_rest():
-    segmenter = Segmenter(random_model(), 2, "cpu", "torch")
+    segmenter = Segmenter(random_model(temperature=0.1), 2, "cpu", "torch")
     frames = [draw_street(time_s, (56, 72)) for time_s in range(160)]
     even = fit_calibration(segmenter, frames, 0.05)
     odd = fit_calibration(segmenter, [*frames[:140], *(255 - rgb for rgb in frames[140:])], 0.05)

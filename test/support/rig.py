@@ -168,7 +168,7 @@ class Rig:
         Several frames get a little noise each time, as from a sensor, unless the camera is `dead`.
         """
         noisy = not dead and len(messages) > 1 and isinstance(messages[0], np.ndarray)
-        random = np.random.default_rng(0)
+        random = np.random.default_rng(next(_numbers))  # the same noise again would be a loop
         self.stop_stream()
         if self.camera is None:
             self.connect_camera()

@@ -1,6 +1,5 @@
 """`sd-seg-train teach`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -85,9 +84,7 @@ def teach(
                 f"marks teach a vista or a vista_fast with one head, and {name} is not"
             )
         marked = Dataset(data, classes=classes, unmarked=unmarked, set_aside=False).load("train")
-        chosen = marked.labelled(MOST_MARKED)
-        images, labels = ([each[n] for n in chosen] for each in (marked.images, marked.labels))
-        marked = replace(marked, images=images, labels=labels)
+        marked = marked.only(marked.labelled(MOST_MARKED))
     frames, pasted = (
         spread_frames(sources, FOOTAGE_FRAMES),
         Cutouts.read(cutouts) if cutouts else None,

@@ -42,6 +42,10 @@ class Split:
     def in_first_set(self) -> np.ndarray:
         return np.array(self.origins or [0] * len(self)) == 0
 
+    def only(self, frames: Sequence[int]) -> Split:
+        images, labels = ([each[index] for index in frames] for each in (self.images, self.labels))
+        return replace(self, images=images, labels=labels, origins=())
+
     def labelled(self, most: int) -> list[int]:
         """Frames that have a label: so many at most, evenly spaced."""
         frames = [index for index, labels in enumerate(self.labels) if (labels != VOID).any()]

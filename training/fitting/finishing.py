@@ -29,7 +29,10 @@ MOST_PICTURES = 1000  # of a split, in memory at once
 
 
 def finished(model: Model, train: Split, val: Split, device: str) -> Model:
-    temperature = fit_temperature(Segmenter(model, device="cpu", backend="torch"), val)
+    # A further set's masks may be partial or coarse, which would pass for overconfidence.
+    whole = np.flatnonzero(val.in_first_set).tolist()
+    exact = val.only([whole[place] for place in spread(len(whole), MOST_PICTURES)])
+    temperature = fit_temperature(Segmenter(model, device="cpu", backend="torch"), exact)
     model = replace(model, temperature=temperature, name="this model")
     log.info("the temperature is %g", temperature)
     shapes = {image.shape for image in (*train.images, *val.images)}

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from sd_seg_ros.network.site_head import EXAMPLES, SITE, Likeness
+from sd_seg_ros.network.vista import Vista
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.segmentation import resize_map
 from sd_seg_training.data import VOID, Split
@@ -37,7 +38,8 @@ def with_both_heads(street: Model, site: Model, marked: Split, footage: Split) -
     for colour in (site.colours[n] for n in added):
         colours.append(distinct_colour(len(colours)) if colour in colours else colour)
 
-    architecture = street.architecture.updated({"site_head": True})
+    assert isinstance(street.architecture, Vista)
+    architecture = replace(street.architecture, site_head=True)
     network = architecture.build(len(classes)).eval().requires_grad_(False)
     for prefix, head in (("", street), (SITE, site)):
         wide = replace(
