@@ -13,7 +13,7 @@ from sd_seg_training.evaluation.evaluate import evaluate
         ("sprint-1", 1, 62, 1.2),
         ("lite-1", 3, 58, 2),
         ("medium-1", 4, 61, 1.2),
-        ("vista_fast-1", 6, 62, 2.5),
+        ("vista_fast-1", 6, 67, 1.5),
         ("vista-1", 24, 60, 3),
     ],
 )

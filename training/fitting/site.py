@@ -84,9 +84,15 @@ class Lesson:
         self, teacher: Model, start: Model | None, recipe: Recipe, lineage: Lineage, name: str
     ) -> Model:
         """A `sprint`, from the teacher's labels of the footage."""
-        labeller = Teacher(teacher, teacher.classes, self.device)
+        # A few hundred steps cannot average out a doubtful teacher's draws. So its full doubt
+        # goes only into the frames that set the temperature.
+        sharp = replace(teacher, temperature=min(1.0, teacher.temperature))
+        sure, honest = (Teacher(each, teacher.classes, self.device) for each in (sharp, teacher))
         pictures = [frame.rgb for frame in self.footage]
-        labels = [labeller.labels(rgb) for rgb in track(pictures, "labelling", len(pictures))]
+        labels = [
+            (honest if index in self._val_frames else sure).labels(rgb)
+            for index, rgb in enumerate(track(pictures, "labelling", len(pictures)))
+        ]
         train, val = self._splits(pictures, labels, teacher.classes, teacher.colours)
         architecture = start.architecture if start else preset("sprint")
         architecture = with_unknown(architecture, True) if self.cutouts else architecture
