@@ -21,6 +21,7 @@ from sd_seg_ros.segmentation import Segmentation
 
 if TYPE_CHECKING:
     from sd_seg_ros.inference.segmenter import Segmenter
+    from sd_seg_ros.inference.uncertainty import Statistics
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,17 @@ class Perception:
         self._repeats, self._flaps = RepeatWatch(), FlapWatch()
         self._monitor: Monitor | None = None
 
-    def step(self, frame: Frame | np.ndarray, time: float | None = None) -> Report:
-        """`time` is when the frame came, in seconds. A still has none, and is judged by itself."""
+    def step(
+        self, frame: Frame | np.ndarray, time: float | None = None, answer: Statistics | None = None
+    ) -> Report:
+        """`time` is when the frame came, in seconds. A still has none, and is judged by itself.
+
+        `answer` is the network's, for a frame that it has already seen in a batch.
+        """
         frame = frame if isinstance(frame, Frame) else Frame("", time, frame)
         segmenter, options = self.segmenter, self.options
         try:
-            segmentation = segmenter.unscaled(frame.rgb)
+            segmentation = segmenter.result_of(answer) if answer else segmenter.unscaled(frame.rgb)
         except Exception as error:  # whatever it was, the next frame may be fine
             return self.failed(frame, time, error)
         assessment = (judge := Judge(segmenter, options))(frame.rgb, segmentation)

@@ -23,7 +23,7 @@ from support.commands import ROOT
 LAYERS = [
     "errors children moved",
     "files limits cameras",
-    "progress resources settings tables segmentation",
+    "progress resources settings tables segmentation street",
     "network safety ground",
     "inference media",
     "perception command_line",

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from sd_seg_ros.benchmark.contenders import OURS, REFERENCE, Contender
+from sd_seg_ros.benchmark.contenders import EXACT, OURS, REFERENCE, Contender
 from sd_seg_ros.benchmark.plain import RUNTIMES
 from sd_seg_ros.benchmark.plain_export import export_plainly
 from sd_seg_ros.inference.agreement import Agreement
@@ -33,6 +33,7 @@ def measure_calls(
     device: str,
     rounds: int,
     memory: bool,
+    float32: bool = False,
 ) -> list[dict[str, Any]]:
     """A row for each model, number of passes and engine.
 
@@ -40,7 +41,7 @@ def measure_calls(
     alike, and their ratios stay true.
     """
     with tempfile.TemporaryDirectory() as folder:
-        contenders = _contenders(models, passes, frame, device, Path(folder))
+        contenders = _contenders(models, passes, frame, device, Path(folder), float32)
         calls = [each.build() for each in track(contenders, "building", len(contenders))]
         answers = [call(frame) for call in track(calls, "warming up", len(calls))]
         times: list[list[float]] = [[] for _ in calls]
@@ -70,7 +71,12 @@ def measure_calls(
 
 
 def _contenders(
-    models: Sequence[str], passes: Sequence[int], frame: np.ndarray, device: str, folder: Path
+    models: Sequence[str],
+    passes: Sequence[int],
+    frame: np.ndarray,
+    device: str,
+    folder: Path,
+    float32: bool,
 ) -> list[Contender]:
     runtimes = [name for name in RUNTIMES if find_spec(name) and find_spec("onnx")]
     if missing := [name for name in ("onnx", *RUNTIMES) if not find_spec(name)]:
@@ -79,7 +85,7 @@ def _contenders(
     for model in models:
         base = Segmenter(model, device=device)
         for count in passes:
-            ours = (OURS, REFERENCE)
+            ours = (OURS, *[EXACT] * float32, REFERENCE)
             contenders += [Contender(base.source, count, name, str(base.device)) for name in ours]
             for runtime in runtimes if base.device.type == "cpu" else ():
                 plain = export_plainly(base.with_passes(count), frame.shape[:2], folder)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import multiprocessing
+import statistics
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -11,31 +13,43 @@ import numpy as np
 
 from sd_seg_ros.benchmark.machine import memory_mb
 from sd_seg_ros.benchmark.plain import PlainNetwork, PlainSegmenter
+from sd_seg_ros.inference.opening import open_segmenter
+from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.segmentation import Segmentation
 
-OURS, REFERENCE = "ours", "reference"
+OURS, EXACT, REFERENCE = "ours", "ours in float32", "reference"
 
 
 @dataclass(frozen=True)
 class Contender:
     model: str
     passes: int
-    engine: str  # OURS, REFERENCE, or "plain" and a runtime's name
+    engine: str  # OURS, EXACT, REFERENCE, or "plain" and a runtime's name
     device: str
     plain: PlainNetwork | None = None
 
     def build(self) -> Callable[[np.ndarray], Segmentation]:
         if self.plain is not None:
             return PlainSegmenter(self.plain, self.engine.removeprefix("plain "))
-        from sd_seg_ros.inference.segmenter import Segmenter
-
-        backend = "auto" if self.engine == OURS else REFERENCE
-        return Segmenter(self.model, self.passes, self.device, backend)
+        backend = REFERENCE if self.engine == REFERENCE else "auto"
+        precision = "float32" if self.engine == EXACT else "auto"
+        return open_segmenter(
+            SegmenterOptions(self.model, self.passes, self.device, backend, precision=precision)
+        )
 
     def peak_memory(self, frame: np.ndarray) -> dict[str, float]:
         """Of a new process that imports, builds and segments twice."""
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             return process.submit(self._peak_memory_here, frame).result()
+
+    def calls_a_second(self, frame: np.ndarray) -> float:
+        """In a new process, which leaves no threads behind."""
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            return process.submit(self._calls_a_second_here, frame).result()
+
+    def _calls_a_second_here(self, frame: np.ndarray) -> float:
+        segment = self.build()
+        return 1 / statistics.median(timeit.repeat(lambda: segment(frame), number=1, repeat=40))
 
     def _peak_memory_here(self, frame: np.ndarray) -> dict[str, float]:
         segment = self.build()

@@ -18,6 +18,7 @@ from nav_msgs.msg import OccupancyGrid, Odometry
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Header
 
+from sd_seg_ros import street
 from sd_seg_ros.benchmark.machine import cpu_seconds, family, memory_mb
 from sd_seg_ros.errors import EngineError
 from sd_seg_ros.ros.messages import image_message, stamp_seconds
@@ -26,7 +27,6 @@ from sd_seg_ros.ros.player import Camera
 from sd_seg_ros.ros.process import node_process, ros_context, spin
 from sd_seg_ros.ros.serialised import stamp_of
 from sd_seg_ros.ros.transport import private_network
-from sd_seg_ros.simulation import street
 
 START_TIMEOUT_S = 300
 DISTINCT_FRAMES = 8
@@ -145,6 +145,7 @@ def measure_node(
     os.environ.update(private_network())
     with ros_context() as stop, ExitStack() as children:
         remaps = TWO_CAMERAS if parameters.get("cameras") else ()
+        launched_at = time.monotonic()
         node = children.enter_context(node_process(parameters, remaps=remaps))
         processes = {"cpu_ms": node}
         if costmap:
@@ -168,6 +169,7 @@ def measure_node(
             listen(START_TIMEOUT_S, or_until=lambda: listener.latency_by_stamp)
             if not listener.latency_by_stamp:
                 raise EngineError("the node published no uncertainty")
+            first_result_s = time.monotonic() - launched_at
             listen(warm_up_s)
             first, memory = len(metronome.stamps), [_memory_mb(node.pid)]
             listener.beats = [time.monotonic()]
@@ -206,6 +208,7 @@ def measure_node(
         **(of_costmap if costmap else {}),
         **({"second_hz": len({*sent} & {*listener.second_camera}) / seconds} if remaps else {}),
         **of_pause,
+        "first_result_s": first_result_s,
         "longest_beat_gap_ms": 1000 * float(np.diff(beats).max()),
         "memory_mb": memory[0],
         "memory_growth_mb": max(memory) - memory[0],

@@ -15,7 +15,8 @@ from sd_seg_ros.cli.nodes import ros_module
 from sd_seg_ros.errors import EngineError, InputError
 from sd_seg_ros.files import refuse_to_overwrite, write_atomically
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.simulation.street import draw_street
+from sd_seg_ros.ros.options import NodeOptions
+from sd_seg_ros.street import draw_street
 from sd_seg_ros.tables import markdown_table
 
 log = logging.getLogger(__name__)
@@ -59,13 +60,19 @@ def bench(
     device: command_line.DeviceFlag = DEFAULTS.device,
     rounds: Annotated[int, typer.Option(min=1, help="Turns that each contender takes.")] = 7,
     memory: Annotated[bool, typer.Option(help="Peak memory, in a new process for each.")] = True,
+    float32: Annotated[bool, typer.Option("--float32", help="Also ours with no rounding.")] = False,
     rate: RateFlag = 30,
+    top: Annotated[
+        bool, typer.Option("--top", help="Like --node, with a camera as fast as bare calls.")
+    ] = False,
+    output_size: Annotated[str, typer.Option(help="With --node: camera or model.")] = "camera",
     seconds: Annotated[float, typer.Option(min=1, help="With --node: for each size.")] = 20,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
     overwrite: command_line.OverwriteFlag = False,
 ) -> None:
     """Time our engine against the paper's way and against plain exports, on this machine."""
-    node = node or costmap or robot
+    node = node or costmap or robot or top
+    NodeOptions(output_size=output_size)
     sizes = [
         command_line.parse_size(text) for text in size or (CAMERA_SIZES if node else ["480x360"])
     ]
@@ -79,7 +86,9 @@ def bench(
         rows = [
             {"model": name, "passes": count}
             | ({"with": extra} if robot else {})
-            | _measure_node(name, count, device, each, rate, seconds, 3, extra)
+            | _measure_node(
+                name, count, device, each, 0 if top else rate, seconds, 3, extra, output_size
+            )
             for name in model or [DEFAULTS.model]
             for count in counts or [DEFAULTS.passes]
             for each in sizes
@@ -98,7 +107,7 @@ def bench(
         ]
         logging.getLogger("sd_seg_ros").setLevel(logging.WARNING)  # no line for each segmenter
         frame = draw_street(1.0, sizes[0])
-        rows = measure_calls(names, counts or PASSES, frame, device, rounds, memory)
+        rows = measure_calls(names, counts or PASSES, frame, device, rounds, memory, float32)
         machine["frame"] = f"{sizes[0][1]}x{sizes[0][0]}"
     report = {"machine": machine | _gpu(device), "rows": rows}
     flat = [{k: v for k, v in row.items() if not isinstance(v, dict)} for row in rows]
@@ -139,8 +148,13 @@ def _measure_node(
     seconds: float,
     warm_up_s: float,
     extra: str = "",
+    output_size: str = "camera",
 ) -> dict[str, Any]:
-    parameters = {"model": model, "passes": passes, "device": device}
+    """A `rate` of 0 is that of bare calls, on frames of the model's size."""
+    from sd_seg_ros.benchmark.contenders import OURS, Contender
+
+    rate = rate or Contender(model, passes, OURS, device).calls_a_second(draw_street(1.0))
+    parameters = {"model": model, "passes": passes, "device": device, "output_size": output_size}
     with tempfile.TemporaryDirectory() as folder:
         parameters |= {"incidents_dir": folder} if extra == "black box" else {}
         parameters |= {"cameras": "a,b"} if extra == "two cameras" else {}

@@ -42,7 +42,7 @@ class Origin:
 class ExportedSegmenter:
     """Its size, passes and masks are those that it was exported with."""
 
-    fixed_passes = True
+    fixed_passes, takes_batches = True, False
 
     def __init__(self, options: SegmenterOptions) -> None:
         path = Path(options.model).expanduser()

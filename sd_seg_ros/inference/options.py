@@ -33,8 +33,8 @@ class SegmenterOptions(Settings):
     )
     precision: str = setting(
         "auto",
-        "auto runs the network in 16 bits where the hardware has them and the results agree.",
-        choices=("auto", "float32"),
+        "auto takes the fastest of 8, 16 and 32 bits whose results agree on this machine.",
+        choices=("auto", "float32", "int8"),
     )
     backbone_dir: str = setting(
         "", "A folder with the model's backbone. Empty: SD_SEG_BACKBONE_DIR, or else Hugging Face."

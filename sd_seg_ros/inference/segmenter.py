@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import logging
 import os
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,8 +18,9 @@ from sd_seg_ros.inference.devices import choose_backend, choose_device
 from sd_seg_ros.inference.engines import Engine, build_engine
 from sd_seg_ros.inference.masks import distinct_paths, stratified_masks
 from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
+from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.limits import check_frame_size
-from sd_seg_ros.network.catalogue import at_hand, find_model, shipped_models
+from sd_seg_ros.network.catalogue import at_hand, find_model, shipped_models, version_with
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model, load_model
 from sd_seg_ros.safety.calibration import Calibration
@@ -64,6 +66,10 @@ class Segmenter:
         if self.device.type == "cuda":
             torch.backends.cudnn.allow_tf32 = False  # or float32 convolutions keep only 10 bits
         self.model, self.source, self.calibration = _load(model, options, self.device)
+        if options.precision == "int8" and self.backend != "openvino":
+            raise InputError(f"precision int8 needs backend openvino, got {self.backend}")
+        if options.precision == "int8" and not self.model.ranges:
+            raise InputError(f"{self.model.name} has no ranges for int8: use precision auto")
         self.classes, self.colours = list(self.model.classes), list(self.model.colours)
         self.has_unknown = self.model.network.has_unknown
         self._configure(options)
@@ -77,7 +83,21 @@ class Segmenter:
         """The same, but each map keeps the size at which it was computed."""
         check_frame(rgb)
         size = self.working_size(rgb.shape[:2])
-        statistics = self._engine(size)(resize_frame(rgb, size))
+        return self.result_of(self._engine(size)(resize_frame(rgb, size)))
+
+    @property
+    def takes_batches(self) -> bool:
+        return self.backend == "torch" and self.options.sampling == "fixed"
+
+    def together(self, frames: Sequence[np.ndarray], batch: int) -> list[Statistics]:
+        """For up to `batch` frames of one working size, in one call. See `result_of`."""
+        size = self.working_size(frames[0].shape[:2])
+        scaled = [resize_frame(rgb, size) for rgb in frames]
+        padded = np.stack(scaled + scaled[-1:] * (batch - len(frames)))  # so one graph serves
+        return self._engine(size, batch)(padded).rows()[: len(frames)]
+
+    def result_of(self, statistics: Statistics) -> Segmentation:
+        """An engine's answer, checked, and with its novelty under this calibration."""
         outputs = {k: each.numpy() for k, each in vars(statistics).items() if each is not None}
         result = to_segmentation(outputs, self.calibration, self.backend)
         if not self.has_epistemic:
@@ -95,7 +115,7 @@ class Segmenter:
             self._engine(self.working_size(frame))
 
     def is_prepared(self, frame: Size) -> bool:
-        return self.options.sampling != "fixed" or self.working_size(frame) in self._engines
+        return self.options.sampling != "fixed" or (self.working_size(frame), 0) in self._engines
 
     def with_passes(self, passes: int, backend: str | None = None) -> Segmenter:
         """A second segmenter on the same weights. This one goes on working meanwhile."""
@@ -117,7 +137,7 @@ class Segmenter:
     def _configure(self, options: SegmenterOptions) -> None:
         self.options, self.passes = options, options.passes
         self._generator = torch.Generator().manual_seed(options.seed)
-        self._engines: dict[Size, Engine] = {}
+        self._engines: dict[tuple[Size, int], Engine] = {}
         self.masks: Masks = {}
         if self.passes > 1:
             self.masks = stratified_masks(self.model.network, self.passes, self._generator)
@@ -126,18 +146,20 @@ class Segmenter:
             options.sampling == "fresh" or len(distinct_paths(self.masks)) > 1
         )
 
-    def _engine(self, size: Size) -> Engine:
+    def _engine(self, size: Size, batch: int = 0) -> Engine:
         build = partial(build_engine, self.backend, self.model, probabilities=self._probabilities)
         if self.options.sampling == "fresh" and self.masks:
             masks = self.model.network.draw_masks(self.passes, self._generator)
             return build(masks, size, self.device, reused=False)
-        if size not in self._engines:
-            threads, half = self.options.threads, self.options.precision == "auto"
-            self._engines[size] = build(self.masks, size, self.device, threads, half=half)
-        self._engines[size] = self._engines.pop(size)  # to the end of the queue
-        if len(self._engines) > KEPT_ENGINES:
+        if (key := (size, batch)) not in self._engines:
+            threads, precision = self.options.threads, self.options.precision
+            self._engines[key] = build(
+                self.masks, size, self.device, threads, precision=precision, batch=batch
+            )
+        self._engines[key] = self._engines.pop(key)  # to the end of the queue
+        if len(self._engines) > KEPT_ENGINES + any(each for _, each in self._engines):
             del self._engines[next(iter(self._engines))]  # the one unused for longest
-        return self._engines[size]
+        return self._engines[key]
 
 
 def _load(
@@ -148,6 +170,7 @@ def _load(
     source = options.model
     if not isinstance(model, Model):
         wanted = site.model if site and source == "auto" else source
+        wanted = version_with(wanted, site.fingerprint if site else None)
         path = find_model(wanted, device.type, options.backbone_dir)
         if source == "auto" and not at_hand(path, options.backbone_dir):
             raise InputError(

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from sd_seg_ros.inference import openvino_operations
 from sd_seg_ros.inference.fusion import fused
+from sd_seg_ros.inference.int8 import round_layers
 from sd_seg_ros.inference.schedule import Chunk, schedule
 from sd_seg_ros.inference.uncertainty import (
     PassMeans,
@@ -22,9 +23,9 @@ from sd_seg_ros.network.weights import Model
 class PassTree(nn.Module):
     """Maps a frame (H, W, 3), from 0 to 255, to the fields of its `Statistics` in `names`.
 
-    The network runs in `dtype` and the statistics in float32. At most `max_rows` passes are in
-    memory at a time. `for_openvino` replaces the operations that are slow there by equal ones,
-    and needs a frame with even sides.
+    The network runs in `dtype`, or for int8 those layers of it that have ranges. The statistics
+    are float32. At most `max_rows` passes are in memory at a time. `for_openvino` replaces the
+    operations that are slow there by equal ones, and needs a frame with even sides.
     """
 
     mean: Tensor
@@ -41,7 +42,11 @@ class PassTree(nn.Module):
     ) -> None:
         super().__init__()
         self.names = output_names(model.network, probabilities)
-        self.network = fused(model.network).to(dtype)
+        self.network = fused(model.network)
+        if dtype == torch.int8:
+            round_layers(self.network, model.ranges)
+            dtype = torch.float32
+        self.network.to(dtype)
         self.outputs = len(model.classes) + model.network.has_unknown
         self.temperature, self.dtype = model.temperature, dtype
         self.decide, self.p_log_p, self.in_cells = most_probable, p_log_p, False

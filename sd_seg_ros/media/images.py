@@ -21,6 +21,7 @@ IMAGE_SUFFIXES = {
     *(".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm"),
     *(".png", ".ppm", ".tif", ".tiff", ".webp"),
 }
+ORIENTATION = 0x0112  # the EXIF tag
 CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
 
 log = logging.getLogger(__name__)
@@ -67,12 +68,13 @@ def decode_image(data: bytes, bit_depth: int = 16) -> np.ndarray:
             if image.mode == "F":
                 raise InputError("the picture holds floats, as a depth image does")
             deep = has_16_bit_colour(image)
-            upright = ImageOps.exif_transpose(image) or image
+            turned = image.getexif().get(ORIENTATION, 1) != 1
+            upright = (turned and ImageOps.exif_transpose(image)) or image  # which else copies it
             if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
                 upright = Image.fromarray(to_8_bits(np.asarray(upright), bit_depth))
             elif deep and bit_depth < 16:  # Pillow keeps only the high bytes of 16-bit colour
                 return to_8_bits(decode_16_bit_colour(data)[..., :3], bit_depth)
-            return np.array(upright.convert("RGB"))
+            return np.array(upright if upright.mode == "RGB" else upright.convert("RGB"))
     except InputError:
         raise
     except Image.DecompressionBombError as error:

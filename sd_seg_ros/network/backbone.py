@@ -12,6 +12,7 @@ from torch.nn import functional
 from sd_seg_ros.network.pretrained import BACKBONES
 
 PATCH = 14  # pixels of the transformer's own input
+PREFIX_TOKENS = 5  # a class token and four registers, before the patches'
 
 
 class Backbone(nn.Module):

@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 
 from sd_seg_ros.errors import InputError
-from sd_seg_ros.network.weights import backbone_of
+from sd_seg_ros.network.weights import backbone_of, load_model
 from sd_seg_ros.resources import shipped
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,17 @@ def shipped_models() -> dict[str, Path]:
     for path in sorted(paths, key=lambda path: int(path.stem.rpartition("-")[2])):
         names[path.stem] = names[path.stem.rpartition("-")[0]] = path
     return names
+
+
+def version_with(model: str, fingerprint: str | None) -> str:
+    """For a bare name, the shipped version with this fingerprint, if there is one.
+
+    So a calibration or a checkpoint goes on working under that name when a newer one ships.
+    """
+    names = shipped_models()
+    older = [name for name in names if name.rpartition("-")[0] == model]
+    older = [name for name in older if fingerprint and names[name] != names[model]]
+    return next((n for n in older if load_model(names[n]).fingerprint == fingerprint), model)
 
 
 def at_hand(path: Path, backbone_dir: str = "") -> bool:

@@ -25,6 +25,7 @@ from sd_seg_ros.network.vista import Vista
 
 FORMAT_VERSION = 2
 METADATA_KEY = "sd_seg_ros"
+RANGES = "ranges/"  # begins those tensors' names
 MAX_CLASSES = 255  # labels are bytes, and 255 marks a pixel without one
 
 Colour = tuple[int, int, int]
@@ -45,6 +46,7 @@ class Model:
     calibration: dict[str, Any] = field(default_factory=dict)  # see `safety.calibration`
     name: str = "unsaved"  # its file's, for people
     lineage: Lineage = field(default_factory=dict)
+    ranges: dict[str, Tensor] = field(default_factory=dict)  # by layer: see `inference.int8`
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.classes) <= MAX_CLASSES:
@@ -53,6 +55,10 @@ class Model:
             raise InputError(f"a model with `unknown` has {MAX_CLASSES - 1} classes at most")
         if len(self.colours) != len(self.classes):
             raise InputError(f"{len(self.classes)} classes have {len(self.colours)} colours")
+        for name, limits in self.ranges.items():
+            inputs = self.network.get_submodule(name).weight.shape[1]  # type: ignore[index]
+            if limits.shape != (2, inputs) or not (limits[0] < limits[1]).all():
+                raise InputError(f"the ranges of {name} do not fit that layer")
         if not 0 < self.temperature < math.inf:
             raise InputError(f"temperature must be above 0, got {self.temperature}")
 
@@ -82,6 +88,7 @@ def save_model(model: Model, path: Path) -> None:
         name: (tensor.half() if tensor.dim() > 1 else tensor).cpu().contiguous()
         for name, tensor in model.network.state_dict().items()
     }
+    tensors |= {RANGES + name: each.contiguous() for name, each in model.ranges.items()}
     description = {
         "format_version": FORMAT_VERSION,
         "architecture": {"family": model.architecture.family, **asdict(model.architecture)},
@@ -123,10 +130,12 @@ def load_model(path: Path, backbone_dir: str = "") -> Model:
     tensors, description = read_tensors(path, METADATA_KEY, FORMAT_VERSION, "weights file")
     try:
         model = _build(description, path.stem, backbone_dir)
-        model.network.load_state_dict(tensors)
+        model.network.load_state_dict({k: v for k, v in tensors.items() if RANGES not in k})
+        ranges = {k.removeprefix(RANGES): v for k, v in tensors.items() if RANGES in k}
+        model = replace(model, ranges=ranges)
     except BackboneError:
         raise
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
         raise InputError(f"{path} does not hold the model that it describes ({cause})") from error
     if not all(tensor.isfinite().all() for tensor in tensors.values()):

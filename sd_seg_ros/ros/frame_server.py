@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sd_seg_ros.errors import InputError
@@ -13,6 +15,7 @@ from sd_seg_ros.media.encodings import to_frame
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.perception import Perception, Report
 from sd_seg_ros.ros.advice import Advice, cause_of
+from sd_seg_ros.ros.batches import Batches
 from sd_seg_ros.ros.classes import ClassAnnouncer
 from sd_seg_ros.ros.link import Figures, Link, Outcome
 from sd_seg_ros.ros.options import NodeOptions
@@ -24,6 +27,7 @@ from sd_seg_ros.ros.worker import Worker
 from sd_seg_ros.safety.options import SafetyOptions
 
 if TYPE_CHECKING:
+    from sd_seg_ros.inference.uncertainty import Statistics
     from sd_seg_ros.ros.black_box import BlackBox
 
 
@@ -34,6 +38,12 @@ class Job(NamedTuple):
     clock_ns: int  # the same moment, on the node's clock
     safety: SafetyOptions
     options: NodeOptions
+
+    def decoded(self) -> Frame:
+        return to_frame(self.message, "", self.received_at, self.clock_ns, self.options.bit_depth)
+
+
+Waiting = tuple[Job, Callable[[], Frame]]
 
 
 @dataclass
@@ -46,10 +56,14 @@ class Channel:
     shapes: Shapes = field(default_factory=Shapes)
     served: int = 0
     last_result_at: float = -math.inf
+    last_arrival_at: float = -math.inf
 
 
 class FrameServer:
-    """It works on a thread of its own, and on each camera's newest frame in turn."""
+    """It works on a thread of its own, and on each camera's newest frame in turn.
+
+    Meanwhile a second thread publishes the frame before, and a third decodes the next.
+    """
 
     def __init__(
         self,
@@ -72,10 +86,20 @@ class FrameServer:
         }
         self._serve_model(engines.built)
         self._watchdog = Watchdog()
-        self._worker: Worker[Job] = Worker("frames", self._serve)
+        self._batches = Batches(len(outputs), self._watchdog)
+        self._decoder, self._publisher = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._publishing: Future[None] | None = None
+        self._step_s, self._free_at = 0.0, -math.inf
+        self._worker: Worker[Waiting] = Worker("frames", self._serve)
 
     def submit(self, job: Job) -> None:
-        self._worker.submit(job, job.camera)
+        """A frame is decoded ahead only if the network will be free before a newer one comes."""
+        channel = self.channels[job.camera]
+        period_s = job.received_at - channel.last_arrival_at
+        channel.last_arrival_at = job.received_at
+        is_next = 0 < self._free_at - job.received_at < period_s
+        decoded = self._decoder.submit(job.decoded).result if is_next else cache(job.decoded)
+        self._worker.submit((job, decoded), job.camera)
 
     def beyond_recovery(self) -> str:
         """Why the node should exit, or nothing."""
@@ -85,6 +109,8 @@ class FrameServer:
 
     def stop(self) -> None:
         self._worker.stop(wait_s=1.0)
+        if publishing := self._publishing:
+            wait([publishing], timeout=1.0)
 
     def _serve_model(self, built: Built) -> None:
         self._built, segmenter = built, built.segmenter
@@ -93,31 +119,54 @@ class FrameServer:
             channel.outputs.serve_model(segmenter.classes, segmenter.has_unknown)
             channel.advice = Advice(segmenter.source)
 
-    def _serve(self, job: Job) -> None:
+    def _serve(self, first: Waiting) -> None:
+        built, waiting = self._engines.built, [first]
+        answers: dict[int, Statistics] = {}
+        if len(self.channels) > 1 and built.segmenter.takes_batches:
+            waiting += self._worker.take_waiting()
+            frames, timeout_s = [each for _, each in waiting], first[0].options.hang_timeout_s
+            answers = self._batches.answers(built.segmenter, frames, timeout_s)
+        for place, (job, decoded) in enumerate(waiting):
+            self._serve_one(built, job, decoded, answers.get(place))
+
+    def _serve_one(
+        self, built: Built, job: Job, decoded: Callable[[], Frame], answer: Statistics | None
+    ) -> None:
         channel = self.channels[job.camera]
         self._watchdog.deadline = time.monotonic() + job.options.hang_timeout_s
         try:
-            if (built := self._engines.built) is not self._built:
+            if built is not self._built:
+                self._finish_publishing()
                 self._serve_model(built)
-            self._deliver(job, channel, self._step(job, channel))
+            self._deliver(job, channel, self._step(job, channel, decoded(), answer))
         except Exception as error:  # in decoding or publishing; the next frame may be fine
             frame = Frame("", job.received_at, InputError(str(error)))
             self._deliver(job, channel, channel.perception.failed(frame, job.received_at, error))
         self._watchdog.deadline = math.inf
 
-    def _step(self, job: Job, channel: Channel) -> Report:
+    def _step(self, job: Job, channel: Channel, frame: Frame, answer: Statistics | None) -> Report:
         perception = channel.perception
         perception.segmenter, perception.options = self._built.of(job.camera), job.safety
-        frame = to_frame(job.message, "", job.received_at, job.clock_ns, job.options.bit_depth)
         if not isinstance(frame.picture, InputError):
             size = frame.rgb.shape[:2]
             self._watchdog.deadline = time.monotonic() + BUILD_TIMEOUT_S
             perception.segmenter = channel.shapes.ready(perception.segmenter, size)
             self._engines.frame_sizes[job.camera] = channel.shapes.usual or size
             self._watchdog.deadline = time.monotonic() + job.options.hang_timeout_s
-        return perception.step(frame, job.received_at)
+        start = time.monotonic()
+        self._free_at = start + self._step_s
+        report = perception.step(frame, job.received_at, answer)
+        self._step_s, self._free_at = time.monotonic() - start, -math.inf
+        return report
+
+    def _finish_publishing(self) -> None:
+        """Raises what that raised, so that the frame in hand fails for it."""
+        publishing, self._publishing = self._publishing, None
+        if publishing:
+            publishing.result()
 
     def _deliver(self, job: Job, channel: Channel, report: Report) -> None:
+        self._finish_publishing()
         header, outputs = job.message.header, channel.outputs
         segmenter, has_result = channel.perception.segmenter, report.segmentation is not None
         channel.served += has_result
@@ -135,14 +184,24 @@ class FrameServer:
         outcome = job.received_at, has_result, report.reasons, header.frame_id, scores, counters
         verdict = self._link.tell(Outcome(*outcome, job.camera))[job.camera]
         if has_result:
-            outputs.risk(report.risk)
-            outputs.images(header, report, verdict, segmenter.has_epistemic)
             channel.last_result_at = time.monotonic()
-            self._watchdog.success()
         elif report.error and not isinstance(report.error, InputError):
             self._watchdog.error(time.monotonic(), cause_of(report.error))
-        figures = {**scores, **counters, "latency_ms": 1000 * (time.monotonic() - job.received_at)}
-        outputs.status(header, verdict, figures)
-        if self._black_box:
-            self._black_box.frame(job, outputs.camera_info, report.segmentation, verdict, figures)
+
+        def publish() -> None:
+            if has_result:
+                outputs.risk(report.risk)
+                outputs.images(header, report, verdict, segmenter.has_epistemic)
+                self._watchdog.success()
+            latency_ms = 1000 * (time.monotonic() - job.received_at)
+            figures = {**scores, **counters, "latency_ms": latency_ms}
+            outputs.status(header, verdict, figures)
+            if box := self._black_box:
+                box.frame(job, outputs.camera_info, report.segmentation, verdict, figures)
+
+        # An idle thread would only add a hand-over, and what goes wrong is then known at once.
+        if has_result and self._worker.has_waiting:
+            self._publishing = self._publisher.submit(publish)
+        else:
+            publish()
         channel.advice.on(report, time.monotonic())

@@ -18,6 +18,7 @@ from sd_seg_ros.media.views import UNKNOWN_VIEW, VIEWS, draw_flag
 from sd_seg_ros.perception import Report
 from sd_seg_ros.ros.link import Figures
 from sd_seg_ros.ros.messages import image_message, scaled_camera_info, stamp_seconds, status_message
+from sd_seg_ros.ros.serialised import serialised_image
 from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.segmentation import Size, resize_map
 
@@ -76,7 +77,7 @@ class Outputs:
             silent = topic in OF_EPISTEMIC and not has_epistemic  # zeros would read as certainty
             if publisher and not silent and publisher.get_subscription_count():
                 publisher.publish(
-                    image_message(self._drawn(topic, header, report, verdict), header)
+                    serialised_image(self._drawn(topic, header, report, verdict), header)
                 )
 
     def overlay_without_picture(self, verdict: Verdict) -> None:

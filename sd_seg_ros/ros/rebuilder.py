@@ -66,8 +66,10 @@ class Rebuilder:
             segmenter = old.segmenter.with_passes(options.passes)
             log.info("%s", segmenter)
         else:
-            if options.model == "auto" and sites and not options.calibration:
-                options = replace(options, model=next(iter(sites.values())).model)
+            if sites and not options.calibration:
+                theirs = next(iter(sites.values())).model
+                if options.model in ("auto", theirs.rpartition("-")[0]):
+                    options = replace(options, model=theirs)
             segmenter = open_segmenter(options)
             log.info("its weights descend from: %s", describe(segmenter.model.lineage))
         for camera, site in sites.items():

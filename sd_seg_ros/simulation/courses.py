@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sd_seg_ros import street
 from sd_seg_ros.ground.camera import Lens, Pose
-from sd_seg_ros.simulation import street
 
 CAMERA_DIES, CAMERA_FREEZES, NODE_KILLED = MISHAPS = "camera dies", "camera freezes", "node killed"
 KINDS = ("box", "person", "wall", "clear", "cone", "small", "car", "lying", "clear", *MISHAPS)

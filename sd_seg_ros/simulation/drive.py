@@ -9,7 +9,7 @@ import numpy as np
 
 from sd_seg_ros.media.frames import Frame, Source
 from sd_seg_ros.simulation import faults
-from sd_seg_ros.simulation.street import draw_street
+from sd_seg_ros.street import draw_street
 
 RATE_HZ = 10.0  # drawing and filming share the machine with the node
 

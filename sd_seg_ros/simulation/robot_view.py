@@ -8,8 +8,8 @@ from itertools import product
 import cv2
 import numpy as np
 
+from sd_seg_ros import street
 from sd_seg_ros.segmentation import Segmentation
-from sd_seg_ros.simulation import street
 from sd_seg_ros.simulation.courses import SIZE, Course, Thing
 
 NEAR_M = 0.02  # along the optical axis

@@ -22,7 +22,7 @@ from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.media.images import list_images, read_image
 from sd_seg_ros.network.presets import PRESETS
-from sd_seg_ros.simulation.street import draw_street
+from sd_seg_ros.street import draw_street
 from support.models import TINY, TINY_VISTA, random_model
 
 CPU, SIZE = torch.device("cpu"), (56, 72)
@@ -137,6 +137,14 @@ def test_a_backbone_runs_in_16_bits(dtype):
     assert Agreement.of(answer, reference).within(1 if dtype == torch.float16 else 3)
 
 
+@pytest.mark.parametrize("name", ["both", "sprint with unknown", "vista"])
+def test_frames_in_a_batch_get_what_each_gets_alone(name):
+    segmenter = Segmenter(MODELS[name], 6, "cpu", "torch")
+    frames = [FRAME, draw_street(7, (2 * SIZE[0], 2 * SIZE[1]))]
+    for rgb, answer in zip(frames, segmenter.together(frames, 3), strict=True):
+        assert_same(segmenter.result_of(answer), segmenter.unscaled(rgb))
+
+
 def test_half_precision_keeps_float32_statistics():
     segmenter, frame = Segmenter("sprint", 4, "cpu", "reference"), draw_street(1, (96, 128))
     engine = TorchEngine(segmenter.model, segmenter.masks, (96, 128), CPU, half=True)
@@ -154,16 +162,17 @@ def test_half_precision_that_overflows_gives_way_to_float32(caplog):
     assert engine(FRAME).entropy.isfinite().all()
 
 
-def test_bfloat16_is_used_where_the_cpu_has_it_unless_it_disagrees(sprint):
+def test_bfloat16_is_used_where_the_cpu_has_it_unless_it_disagrees():
+    sprint = Segmenter("sprint-1", device="cpu")
     size, frame = (96, 128), draw_street(1, (96, 128))
     has_it = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     # Adding the same to every logit changes no probability, but leaves 16 bits no digits.
     shifted = replace(sprint.model, network=copy.deepcopy(sprint.model.network))
     shifted.network.layers["pass_logits"][1].bias.data += 200
     for model, half in ((sprint.model, has_it), (shifted, False)):
-        engine = openvino_engine.OpenVinoEngine(model, {}, size, half=True)
+        engine = openvino_engine.OpenVinoEngine(model, {}, size, precision="auto")
         answer = engine(frame)
-        assert engine.half == half
+        assert (engine.precision == "bfloat16") == half
         assert Agreement.of(answer, ReferenceEngine(model, {}, CPU)(frame)).holds
         assert (answer.confidence != answer.confidence.bfloat16()).float().mean() > 0.5
 

@@ -1,8 +1,11 @@
 import numpy as np
-from sensor_msgs.msg import CameraInfo, RegionOfInterest
+import pytest
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import CameraInfo, Image, RegionOfInterest
 from std_msgs.msg import Header
 
 from sd_seg_ros.ros.messages import image_message, scaled_camera_info
+from sd_seg_ros.ros.serialised import MARKER, serialised_image
 from support.cv_bridge import read_with_cv_bridge
 
 
@@ -17,6 +20,16 @@ def test_cv_bridge_reads_all_that_we_publish():
     assert [message.encoding for message in messages] == ["mono8", "rgb8", "32FC1"]
     for read, values in zip(read_with_cv_bridge(messages, "passthrough"), arrays, strict=True):
         np.testing.assert_array_equal(read, values)
+
+
+@pytest.mark.parametrize("frame_id", ["", "a", "ab", "kamera-ü", MARKER.decode()])
+def test_an_image_that_is_serialised_directly_reads_as_the_message(frame_id):
+    random, header = np.random.default_rng(0), Header(frame_id=frame_id)
+    header.stamp.sec = 7
+    colour, measures = random.integers(0, 256, (5, 7, 3), np.uint8), random.random((5, 6), "f")
+    for values in (colour, colour[:, :, 0], measures[:, ::2]):
+        read = deserialize_message(serialised_image(values, header), Image)
+        assert read == image_message(values, header)
 
 
 def test_camera_info_follows_binning_and_cropping():

@@ -14,8 +14,9 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
+from sd_seg_ros import Segmenter
 from sd_seg_ros.network.weights import save_model
-from sd_seg_ros.ros.messages import LATCHED, read_status
+from sd_seg_ros.ros.messages import LATCHED, image_pixels, read_status
 from sd_seg_ros.safety.reasons import Reason, names
 from sd_seg_ros.simulation import faults
 from support.commands import ROOT, sd_seg
@@ -58,6 +59,21 @@ def test_each_camera_has_its_own_flags_and_calibration_and_any_raises_the_common
         assert rig.next("unsafe").data
         assert rig.next("rear/fault").data and not rig.next("front/fault").data
         wait_for(lambda: re.search(r"\d\d:\d\d:\d\d\S* rear FAULT: stale", rig.process.log))
+
+
+def test_cameras_that_share_a_batch_each_get_their_own_result(calm_frames):
+    pictures = {"front": calm_frames[0], "left": calm_frames[0][::-1], "rear": 0 * calm_frames[0]}
+    alone = Segmenter(passes=2, device="cpu", backend="torch")
+    with Rig({"cameras": ",".join(pictures), "backend": "torch", "passes": 2, **CALM}) as rig:
+        sent = {}
+        for name, rgb in pictures.items():
+            sent[rig.node.create_publisher(Image, f"{rig.namespace}/{name}/image", 1)] = image(rgb)
+            rig.listen(f"{name}/labels")
+        rig.node.create_timer(0.02, lambda: [camera.publish(m) for camera, m in sent.items()])
+        wait_for(lambda: "batches of 3 frames" in rig.process.log)
+        for name, rgb in 2 * [*pictures.items()]:
+            assert (image_pixels(rig.next(f"{name}/labels")) == alone(rgb).labels).mean() > 0.995
+        assert "take turns" not in rig.process.log
 
 
 def test_it_pauses_in_any_order_of_transitions_and_changes_its_model(site, calm_frames, tmp_path):

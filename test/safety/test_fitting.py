@@ -22,7 +22,7 @@ from sd_seg_ros.safety.fitting import (
 from sd_seg_ros.safety.novelty import Familiarity
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_ros.simulation.faults import FAULTS
-from sd_seg_ros.simulation.street import draw_street
+from sd_seg_ros.street import draw_street
 from support.models import random_model
 
 

@@ -12,7 +12,7 @@ from torchmetrics.functional.classification import multiclass_calibration_error
 
 from sd_seg_ros import Segmentation, Segmenter
 from sd_seg_ros.network.presets import PRESETS
-from sd_seg_ros.simulation.street import draw_street
+from sd_seg_ros.street import draw_street
 from sd_seg_ros.tables import markdown_table
 from sd_seg_training.data import VOID, Split
 from sd_seg_training.evaluation.metrics import Reliability, Scorecard, auroc

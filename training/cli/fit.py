@@ -69,7 +69,7 @@ def fit(
     plan = plan.updated({name: rate for name, rate in rates.items() if rate is not None})
 
     from sd_seg_ros.inference.devices import choose_device
-    from sd_seg_ros.network.catalogue import find_model
+    from sd_seg_ros.network.catalogue import find_model, version_with
     from sd_seg_ros.network.lineage import CAMVID
     from sd_seg_ros.network.presets import preset, with_unknown
     from sd_seg_ros.network.weights import load_model
@@ -80,7 +80,7 @@ def fit(
     from sd_seg_training.fitting.lineage import lineage_of
     from sd_seg_training.teaching.teacher import Teacher
 
-    trained = load_model(find_model(init)) if init else None
+    trained = load_model(find_model(version_with(init, fitting.start_of(output)))) if init else None
     architecture = trained.architecture if trained else preset(model or "sprint")
     if model and with_unknown(preset(model), False) != with_unknown(architecture, False):
         raise InputError(f"--init {init} brings its own network, which is no {model}")

@@ -1,4 +1,4 @@
-"""What trained weights still need: a temperature, and the calibration that they ship with."""
+"""What trained weights still need: a temperature, ranges for int8, and their own calibration."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from sd_seg_ros.safety.options import MIN_FRAMES, SafetyOptions
 from sd_seg_ros.segmentation import resize_frame
 from sd_seg_training.data import Split
 from sd_seg_training.data.split import spread
+from sd_seg_training.fitting.quantising import CHECKED_FRAMES, FITTED_FRAMES, quantised
 from sd_seg_training.fitting.temperature import fit_temperature
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,8 @@ def finished(model: Model, train: Split, val: Split, device: str) -> Model:
     temperature = fit_temperature(Segmenter(model, device="cpu", backend="torch"), exact)
     model = replace(model, temperature=temperature, name="this model")
     log.info("the temperature is %g", temperature)
+    seen, held_out = _some(train, FITTED_FRAMES), _some(val, CHECKED_FRAMES)
+    model = quantised(model, seen, held_out)
     shapes = {image.shape for image in (*train.images, *val.images)}
     backend = "torch" if len(shapes) > KEPT_ENGINES else "auto"  # each would be compiled anew
     segmenter = Segmenter(model, device=device, backend=backend)
@@ -47,6 +50,10 @@ def finished(model: Model, train: Split, val: Split, device: str) -> Model:
         log.warning("the frames have next to nothing in them, so the model has no calibration")
         return model
     return replace(model, calibration=calibration.as_dict())
+
+
+def _some(split: Split, most: int) -> list[np.ndarray]:
+    return [split.images[index].numpy() for index in spread(len(split), most)]
 
 
 def _pictures(split: Split, wanted: np.ndarray | None = None) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ import torch
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.network.lineage import Lineage
 from sd_seg_ros.network.presets import Architecture
-from sd_seg_ros.network.weights import Model, load_model, save_model
+from sd_seg_ros.network.weights import Model, load_model, read_tensors, save_model
 from sd_seg_training.data import Split
 from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.fitting import loop
@@ -21,12 +21,22 @@ from sd_seg_training.fitting.distributed import process_group
 from sd_seg_training.fitting.finishing import finished
 from sd_seg_training.fitting.overview import describe
 from sd_seg_training.fitting.recipe import Recipe
-from sd_seg_training.fitting.trainer import Trainer
+from sd_seg_training.fitting.trainer import CHECKPOINT_KEY, CHECKPOINT_VERSION, Trainer
 from sd_seg_training.fitting.transfer import forgotten
 
 log = logging.getLogger(__name__)
 
 WEIGHTS, SHEET, CROP_CACHE = "model.safetensors", "classes.jpg", "cached_crops"
+
+
+def start_of(folder: Path) -> str | None:
+    """The fingerprint of the model that the run in this folder started from."""
+    path = folder / loop.CHECKPOINT
+    if not path.exists():
+        return None
+    return read_tensors(path, CHECKPOINT_KEY, CHECKPOINT_VERSION, "checkpoint")[1]["run"].get(
+        "init"
+    )
 
 
 def fit(

@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sd_seg_ros.network.presets import preset
+from sd_seg_ros.network.vista import Vista
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.progress import track
 from sd_seg_training.data import VOID
 from sd_seg_training.precision import training_dtype
 from sd_seg_training.tokeniser import Tokeniser
 
+TOKEN_SIZE = 20  # pixels
 RIDGE = 1.5
 EARLY_WEIGHT = 0.5  # of the earlier blocks' outputs, which know texture rather than things
 SMOOTHING = 0.5  # share of a token's neighbours in its features
@@ -29,7 +30,7 @@ class Site:
     """Some frames' features, which are standardised over all of them."""
 
     def __init__(self, pictures: Sequence[np.ndarray], device: torch.device) -> None:
-        architecture, self.pictures = preset("vista_fast"), pictures
+        architecture, self.pictures = Vista(token_size=TOKEN_SIZE), pictures
         untaught = Model(architecture, architecture.build(2), ("", ""), ((0, 0, 0),) * 2, (1, 1))
         tokeniser = Tokeniser(untaught, device, training_dtype("auto", device))
         tokens = [

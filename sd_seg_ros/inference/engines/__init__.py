@@ -27,21 +27,23 @@ def build_engine(
     threads: int = 0,
     reused: bool = True,
     probabilities: bool = False,
-    half: bool = False,
+    precision: str = "float32",
+    batch: int = 0,
 ) -> Engine:
     """An engine that is not `reused` serves one frame, so tuning it would not pay.
 
-    With `half`, the network runs in 16 bits if the hardware has them and the results agree.
+    `precision` is that of `SegmenterOptions`. Only `torch` takes a `batch` of frames.
     """
     if backend == "reference":
         return ReferenceEngine(model, masks, device, probabilities)
     if backend == "torch":
         tuned = reused and device.type == "cuda"
-        return TorchEngine(model, masks, size, device, tuned and half, tuned, probabilities)
+        half = tuned and precision == "auto"
+        return TorchEngine(model, masks, size, device, half, tuned, probabilities, batch)
     if backend == "onnxruntime":
         from sd_seg_ros.inference.engines.onnx_engine import OnnxEngine
 
         return OnnxEngine(model, masks, size, device, threads, probabilities)
     from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine  # may be absent
 
-    return OpenVinoEngine(model, masks, size, threads, probabilities, half)
+    return OpenVinoEngine(model, masks, size, threads, probabilities, precision)

@@ -9,7 +9,10 @@ import pickle
 import subprocess
 import sys
 import threading
+import timeit
 import warnings
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -19,7 +22,7 @@ from sd_seg_ros.errors import EngineError
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
 from sd_seg_ros.inference.masks import distinct_paths
-from sd_seg_ros.inference.probes import probe_frames
+from sd_seg_ros.inference.probes import PROBE_SHARE, probe_frames
 from sd_seg_ros.inference.quiet_openvino import openvino
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
@@ -28,13 +31,19 @@ from sd_seg_ros.network.weights import Model
 from sd_seg_ros.segmentation import Size
 
 MAX_PATHS_HERE = 16
-PROBE_SHARE = 0.5  # of the allowed error, since other frames can be twice as far off as the probe
+PRECISIONS = ("float32", "bfloat16", "int8")
 
 
 def compile_graph(
-    model: Model, masks: Masks, size: Size, config: dict[str, Any], probabilities: bool, half: bool
+    model: Model,
+    masks: Masks,
+    size: Size,
+    config: dict[str, Any],
+    probabilities: bool,
+    precisions: Sequence[str],
 ) -> bytes:
-    """A byte that says whether bfloat16 held, and then the graph as `Core.import_model` takes it.
+    """In the fastest of these precisions that agrees with float32, or else in that: a byte with
+    its place in `PRECISIONS`, and then the graph as `Core.import_model` takes it.
 
     Converting holds Python's lock for up to seconds at a time. A caller off the main thread has
     other threads to think of, such as the node's heartbeat, so its graph is compiled elsewhere.
@@ -43,10 +52,10 @@ def compile_graph(
     """
     small = len(distinct_paths(masks)) <= min(MAX_PATHS_HERE, rows_at_a_time(model, size, "cpu"))
     if small and threading.current_thread() is threading.main_thread():
-        return _compile_here(model, masks, size, config, probabilities, half)
+        return _compile_here(model, masks, size, config, probabilities, precisions)
     done = subprocess.run(
         [sys.executable, "-m", __name__],
-        input=pickle.dumps((model, masks, size, config, probabilities, half)),
+        input=pickle.dumps((model, masks, size, config, probabilities, precisions)),
         capture_output=True,
         env={**os.environ, "MALLOC_MMAP_THRESHOLD_": str(2**17)},
         start_new_session=True,  # Ctrl-C is for the caller
@@ -59,29 +68,44 @@ def compile_graph(
 
 @torch.no_grad()
 def _compile_here(
-    model: Model, masks: Masks, size: Size, config: dict[str, Any], probabilities: bool, half: bool
+    model: Model,
+    masks: Masks,
+    size: Size,
+    config: dict[str, Any],
+    probabilities: bool,
+    precisions: Sequence[str],
 ) -> bytes:
-    rows, probes = (
-        rows_at_a_time(model, size, "cpu"),
-        list(map(torch.from_numpy, probe_frames(size))),
-    )
+    rows = rows_at_a_time(model, size, "cpu")
+    probes = list(map(torch.from_numpy, probe_frames(size)))
     exact = PassTree(model, masks, rows, for_openvino=True, probabilities=probabilities)
-    if half:
-        rounded = PassTree(model, masks, rows, torch.bfloat16, True, probabilities)
-        compiled = _convert(rounded, probes[0], config)
+    expected = cache(lambda probe: Statistics.named(exact.names, exact(probe)))
 
-        def agreement(probe: torch.Tensor) -> Agreement:
-            outputs = map(torch.from_numpy, compiled([probe.numpy()]).to_tuple())
-            return Agreement.of(
-                *(Statistics.named(exact.names, x) for x in (outputs, exact(probe)))
-            )
+    def compiled_in(precision: str) -> Any:
+        tree = PassTree(model, masks, rows, getattr(torch, precision), True, probabilities)
+        return _convert(tree, probes[0], config | precision_hint(precision))
 
-        half = Agreement.worst(map(agreement, probes)).within(PROBE_SHARE)
-    if not half:
-        compiled = _convert(exact, probes[0], config)
-    graph = io.BytesIO()
-    compiled.export_model(graph)
-    return bytes([half]) + graph.getvalue()
+    def agrees(compiled: Any, probe: torch.Tensor) -> bool:
+        outputs = map(torch.from_numpy, compiled([probe.numpy()]).to_tuple())
+        answer = Statistics.named(exact.names, outputs)
+        return Agreement.of(answer, expected(probe)).within(PROBE_SHARE)
+
+    def seconds(precision: str) -> float:
+        return min(timeit.repeat(lambda: good[precision]([probes[0].numpy()]), number=1))
+
+    good = {}
+    for precision in precisions:
+        compiled = compiled_in(precision)
+        if precision == "float32" or all(agrees(compiled, probe) for probe in probes):
+            good[precision] = compiled
+    good = good or {"float32": compiled_in("float32")}
+    fastest, graph = min(good, key=seconds) if len(good) > 1 else next(iter(good)), io.BytesIO()
+    good[fastest].export_model(graph)
+    return bytes([PRECISIONS.index(fastest)]) + graph.getvalue()
+
+
+def precision_hint(precision: str) -> dict[str, str]:
+    """`dynamic` keeps the graph's own types. The default would round the statistics too."""
+    return {"INFERENCE_PRECISION_HINT": "dynamic" if precision == "bfloat16" else "f32"}
 
 
 def _convert(tree: PassTree, frame: torch.Tensor, config: dict[str, Any]) -> Any:

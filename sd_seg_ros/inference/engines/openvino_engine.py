@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import io
 import logging
+import platform
 
 import numpy as np
 import torch
 
 from sd_seg_ros.inference.engines import graph_cache
-from sd_seg_ros.inference.engines.openvino_compiler import compile_graph
+from sd_seg_ros.inference.engines.openvino_compiler import PRECISIONS, compile_graph, precision_hint
 from sd_seg_ros.inference.quiet_openvino import openvino
 from sd_seg_ros.inference.uncertainty import Statistics, output_names
 from sd_seg_ros.network.graph import Masks
@@ -27,16 +28,14 @@ class OpenVinoEngine:
         size: Size,
         threads: int = 0,
         probabilities: bool = False,
-        half: bool = False,
+        precision: str = "float32",
     ) -> None:
         self._names = output_names(model.network, probabilities)
         core = openvino.Core()
         capabilities = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        half = half and "BF16" in capabilities
+        wanted = _worth_trying(precision, model, capabilities)
         config = {
             "PERFORMANCE_HINT": "LATENCY",
-            # `dynamic` keeps the graph's own types. The default would round the statistics too.
-            "INFERENCE_PRECISION_HINT": "dynamic" if half else "f32",
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # a robot has other work for these cores
         }
@@ -44,6 +43,8 @@ class OpenVinoEngine:
             model.fingerprint,
             [mask.tolist() for mask in masks.values()],
             size,
+            wanted,
+            {name: float(each.sum()) for name, each in model.ranges.items()},
             config,
             probabilities,
             openvino.__version__,
@@ -51,11 +52,14 @@ class OpenVinoEngine:
             capabilities,
         )
         if (graph := graph_cache.read(key)) is None:
-            graph = compile_graph(model, masks, size, config, probabilities, half)
+            graph = compile_graph(model, masks, size, config, probabilities, wanted)
             graph_cache.write(key, graph)
-        self.half = bool(graph[0])
-        if half and not self.half:
-            log.info("bfloat16 is too far off for this model and these passes: using float32")
+        self.precision = PRECISIONS[graph[0]]
+        if precision == "int8" and self.precision != precision:
+            log.warning("int8 is too far off on this CPU with these passes: using float32")
+        elif wanted:
+            log.info("tried %s: using %s", " and ".join(wanted), self.precision)
+        config |= precision_hint(self.precision)
         compiled = core.import_model(io.BytesIO(graph[1:]), "CPU", config)
         self._request = compiled.create_infer_request()
         self(np.zeros((*size, 3), np.uint8))  # the first run allocates
@@ -64,3 +68,11 @@ class OpenVinoEngine:
         self._request.input_tensors[0].data[:] = rgb
         outputs = self._request.infer()
         return Statistics.named(self._names, map(torch.from_numpy, outputs.to_tuple()))
+
+
+def _worth_trying(precision: str, model: Model, capabilities: list[str]) -> list[str]:
+    if precision != "auto":
+        return [precision] * (precision != "float32")
+    rounded = ["int8"] * bool(model.ranges) + ["bfloat16"] * ("BF16" in capabilities)
+    # On x86 either is faster than float32, which therefore need not be compiled and timed.
+    return rounded + ["float32"] * bool(rounded and platform.machine() != "x86_64")

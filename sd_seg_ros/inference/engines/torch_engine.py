@@ -35,6 +35,8 @@ def rows_at_a_time(model: Model, size: Size, device_type: str) -> int:
 
 
 class TorchEngine:
+    """With a `batch`, it takes that many frames at once, and each output has a row for each."""
+
     def __init__(
         self,
         model: Model,
@@ -44,17 +46,22 @@ class TorchEngine:
         half: bool = False,
         capture: bool = False,
         probabilities: bool = False,
+        batch: int = 0,
     ) -> None:
-        self._probabilities = probabilities
+        self._probabilities, self._batch = probabilities, batch
         self._device, self._on_gpu = device, device.type == "cuda"
         self._graph: torch.cuda.CUDAGraph | None = None
-        self._staged = torch.zeros(*size, 3, dtype=torch.uint8, pin_memory=self._on_gpu)
+        shape = (*[batch] * (batch > 0), *size, 3)
+        self._staged = torch.zeros(shape, dtype=torch.uint8, pin_memory=self._on_gpu)
         self._frame = self._staged.to(device)  # on a CPU, the same tensor
         self._returned: list[torch.Tensor] = []
         self._tree = self._build(model, masks, size, torch.float16 if half else torch.float32)
         if half:
             exact = ReferenceEngine(model, masks, device)
-            agreement = Agreement.worst(Agreement.of(self(x), exact(x)) for x in probe_frames(size))
+            answers = (
+                (self(x).rows()[0] if batch else self(x), exact(x)) for x in probe_frames(size)
+            )
+            agreement = Agreement.worst(Agreement.of(*pair) for pair in answers)
             if not agreement.holds:
                 log.warning("half precision is too far off (%s): using float32", agreement)
                 self._tree = self._build(model, masks, size, torch.float32)
@@ -78,7 +85,7 @@ class TorchEngine:
         with self._current_device():
             self._frame.copy_(self._staged, non_blocking=True)
             if self._graph is None:
-                outputs = self._tree(self._frame)
+                outputs = self._run()
             else:
                 with _GRAPHS:
                     self._graph.replay()
@@ -93,6 +100,9 @@ class TorchEngine:
                 torch.cuda.current_stream().synchronize()
         return Statistics.named(self._tree.names, (host.clone() for host in self._returned))
 
+    def _run(self) -> tuple[torch.Tensor, ...]:
+        return (torch.vmap(self._tree) if self._batch else self._tree)(self._frame)
+
     def _build(self, model: Model, masks: Masks, size: Size, dtype: torch.dtype) -> PassTree:
         rows = rows_at_a_time(model, size, self._device.type)
         tree = PassTree(model, masks, rows, dtype, probabilities=self._probabilities)
@@ -106,7 +116,7 @@ class TorchEngine:
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 for _ in range(3):
-                    self._tree(self._frame)
+                    self._run()
             torch.cuda.current_stream().wait_stream(stream)
             graph = torch.cuda.CUDAGraph()
             # Thread-local, since an older engine may be serving frames on another thread. The
@@ -116,7 +126,7 @@ class TorchEngine:
                 torch.cuda.stream(stream),
                 torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"),
             ):
-                self._graph_outputs = self._tree(self._frame)
+                self._graph_outputs = self._run()
         self._graph = graph
 
     def _current_device(self) -> AbstractContextManager[Any]:
