@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from sd_seg_ros.inference import openvino_operations
 from sd_seg_ros.inference.fusion import fused
-from sd_seg_ros.inference.int8 import round_layers
 from sd_seg_ros.inference.schedule import Chunk, schedule
 from sd_seg_ros.inference.uncertainty import (
     PassMeans,
@@ -17,6 +16,7 @@ from sd_seg_ros.inference.uncertainty import (
     trunk_features,
 )
 from sd_seg_ros.network.graph import IMAGE, Masks
+from sd_seg_ros.network.int8 import round_layers
 from sd_seg_ros.network.weights import Model
 
 

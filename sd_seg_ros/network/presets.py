@@ -24,7 +24,7 @@ PRESETS: dict[str, Architecture] = {
     "baseline": EncoderDecoder(stochastic_depth=0.3),
     "sprint": Sprint(),
     "vista": Vista(),
-    "vista_fast": Vista(token_size=20, cells=3, decoder_blocks=0, sharp=False),
+    "vista_fast": Vista(token_size=24, blocks=4, cells=4, decoder_blocks=0, sharp=False),
 }
 
 

@@ -17,7 +17,8 @@ from torch import Tensor
 
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.files import check_format_version, plain_name, write_atomically
-from sd_seg_ros.network.graph import Network
+from sd_seg_ros.network.graph import BACKBONE, Network
+from sd_seg_ros.network.int8 import move_onto_grid
 from sd_seg_ros.network.lineage import CAMVID, FIRST_RELEASE, Lineage
 from sd_seg_ros.network.presets import FAMILIES, Architecture
 from sd_seg_ros.network.pretrained import BACKBONES, BackboneError, Pretrained
@@ -46,7 +47,7 @@ class Model:
     calibration: dict[str, Any] = field(default_factory=dict)  # see `safety.calibration`
     name: str = "unsaved"  # its file's, for people
     lineage: Lineage = field(default_factory=dict)
-    ranges: dict[str, Tensor] = field(default_factory=dict)  # by layer: see `inference.int8`
+    ranges: dict[str, Tensor] = field(default_factory=dict)  # by layer: see `network.int8`
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.classes) <= MAX_CLASSES:
@@ -62,6 +63,10 @@ class Model:
         if not 0 < self.temperature < math.inf:
             raise InputError(f"temperature must be above 0, got {self.temperature}")
 
+    @property
+    def backbone_ranges(self) -> dict[str, Tensor]:
+        return {k: v for k, v in self.ranges.items() if k.startswith(f"layers.{BACKBONE}.")}
+
     @cached_property
     def fingerprint(self) -> str:
         """Tells models apart by all that decides their answers, whatever their files are named."""
@@ -69,7 +74,7 @@ class Model:
         digest.update(json.dumps([self.training_size, self.network.drop_rates]).encode())
         if self.network.backbone is not None:
             digest.update(json.dumps(self.network.backbone.identity).encode())
-        for _, tensor in sorted(self.network.state_dict().items()):
+        for _, tensor in sorted({**self.network.state_dict(), **self.backbone_ranges}.items()):
             digest.update(tensor.cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
 
@@ -133,6 +138,7 @@ def load_model(path: Path, backbone_dir: str = "") -> Model:
         model.network.load_state_dict({k: v for k, v in tensors.items() if RANGES not in k})
         ranges = {k.removeprefix(RANGES): v for k, v in tensors.items() if RANGES in k}
         model = replace(model, ranges=ranges)
+        move_onto_grid(model.network, model.backbone_ranges)  # the file holds the others so
     except BackboneError:
         raise
     except (AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:

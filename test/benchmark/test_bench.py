@@ -32,6 +32,16 @@ def test_all_contenders_compute_the_same(capsys, tmp_path):
     assert (tmp_path / "out/bench.png").stat().st_size > 5000
 
 
+def test_an_exported_model_is_measured_with_a_camera_as_fast_as_its_calls(capsys, tmp_path):
+    assert sd_seg(capsys, "export", "-o", tmp_path / "seg.onnx", "--size", "640x480").status == 0
+    flags = ["--top", "--json", "--size", "640x480", "--output-size", "model", "--seconds", "1"]
+    flags += ["--model", tmp_path / "seg.onnx"]
+    done = subprocess.run([*SD_SEG, "bench", *flags], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    (row,) = json.loads(done.stdout)["rows"]
+    assert 0 < row["rate_hz"] <= row["camera_hz"] and row["first_result_s"] > 0
+
+
 def test_the_node_is_measured_from_outside():
     flags = ["--costmap", "--json", "--size", "640x480", "--rate", "5", "--seconds", "2"]
     done = subprocess.run([*SD_SEG, "bench", *flags], capture_output=True, text=True, timeout=300)

@@ -12,9 +12,9 @@ from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
-from sd_seg_ros.inference.int8 import RoundedConv, RoundedLinear
 from sd_seg_ros.network.backbone import PREFIX_TOKENS
 from sd_seg_ros.network.catalogue import find_model
+from sd_seg_ros.network.int8 import RoundedConv, RoundedLinear
 from sd_seg_ros.network.weights import load_model, save_model
 from sd_seg_ros.street import draw_street
 from sd_seg_training.fitting.quantising import quantised
@@ -84,3 +84,14 @@ def test_int8_is_refused_where_it_cannot_be_had(with_ranges):
         Segmenter(with_ranges, device="cpu", backend="torch", precision="int8")
     with pytest.raises(InputError, match="do not fit that layer"):
         replace(with_ranges, ranges={k: v[:, 1:] for k, v in with_ranges.ranges.items()})
+
+
+@pytest.mark.newest_only
+@torch.no_grad()
+def test_a_backbone_has_the_same_weights_in_every_precision(vista_fast):
+    model = vista_fast.model
+    assert model.backbone_ranges and replace(model, ranges={}).fingerprint != model.fingerprint
+    for name, limits in model.backbone_ranges.items():
+        rounded = RoundedLinear(layer := model.network.get_submodule(name), limits)
+        again = rounded.weight().flatten(1) * rounded.gain
+        assert torch.isclose(again, layer.weight, atol=1e-6).float().mean() > 0.99

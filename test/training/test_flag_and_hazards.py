@@ -32,13 +32,14 @@ def test_the_flag_curve_of_twenty_frames():
     for wrong in range(20):
         risk = -1 if wrong == 19 else wrong
         reasons = frozenset([Reason.UNCERTAIN] * (risk > 16))
-        curve.add(Assessment({}, risk, reasons), np.arange(100).reshape(10, 10) < wrong, truth)
+        assessment = Assessment({"expected_error": -wrong}, risk, reasons)  # the wrong way round
+        curve.add(assessment, np.arange(100).reshape(10, 10) < wrong, truth)
     figures = curve.summary()
     assert (figures["flagged"], figures["worst_tenth_flagged"]) == (10, 50)
     assert figures["error_flagged"] == pytest.approx(17.5)
     tenth = {"flagged": 10, "error_let_through": (136 + 19) / 18, "least_possible": 8.5}
-    assert figures["flag_curve"][2] == pytest.approx(tenth)
-    curve.add(Assessment({}, 0, frozenset()), truth, truth + VOID)
+    assert figures["flag_curve"][2] == pytest.approx(tenth | {"by_expected_error": 10.5})
+    curve.add(Assessment({"expected_error": 0}, 0, frozenset()), truth, truth + VOID)
     assert curve.summary()["flag_curve"] == figures["flag_curve"]
 
 

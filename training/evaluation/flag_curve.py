@@ -19,24 +19,25 @@ class FlagCurve:
 
     def __init__(self, region: Region) -> None:
         self._region = region
-        self._frames: list[tuple[bool, float, float]] = []  # flagged, risk, error
+        self._frames: list[tuple[bool, float, float, float]] = []  # flagged, risk, expected, error
 
     def add(self, assessment: Assessment, labels: np.ndarray, truth: np.ndarray) -> None:
         labels, truth = self._region.of(labels), self._region.of(truth)
         wrong = (labels != truth)[truth != VOID]
         error = 100 * wrong.mean() if wrong.size else math.nan
-        self._frames.append((assessment.unsafe, assessment.risk, error))
+        expected = assessment.scores["expected_error"]
+        self._frames.append((assessment.unsafe, assessment.risk, expected, error))
 
     def summary(self) -> dict[str, Any]:
-        frames = np.array(self._frames).reshape(-1, 3)
-        flagged, risk, error = frames[~np.isnan(frames[:, 2])].T
+        frames = np.array(self._frames).reshape(-1, 4)
+        flagged, risk, expected, error = frames[~np.isnan(frames[:, 3])].T
         worst = np.argsort(-error, kind="stable")[: math.ceil(len(error) / 10)]
-        by_risk, by_error = error[np.argsort(risk, kind="stable")], np.sort(error)
+        orders = {"error_let_through": risk, "by_expected_error": expected, "least_possible": error}
+        ranked = {name: error[np.argsort(by, kind="stable")] for name, by in orders.items()}
 
         def point(share: int) -> dict[str, float]:
             kept = len(error) - len(error) * share // 100
-            errors = {"error_let_through": by_risk[:kept], "least_possible": by_error[:kept]}
-            return {"flagged": share, **{name: _mean(each) for name, each in errors.items()}}
+            return {"flagged": share, **{name: _mean(each[:kept]) for name, each in ranked.items()}}
 
         return {
             "flagged": 100 * _mean(frames[:, 0]),

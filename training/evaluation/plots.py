@@ -34,12 +34,14 @@ def plot_flag(figures_by_set: dict[str, dict[str, Any]], path: Path) -> None:
     figure = Figure(figsize=(5.6, 3.8), layout="constrained")
     axes = figure.subplots()
     for name, figures in figures_by_set.items():
-        flagged, error, least = zip(*(row.values() for row in figures["flag_curve"]), strict=True)
+        rows = (row.values() for row in figures["flag_curve"])
+        flagged, error, by_expected, least = zip(*rows, strict=True)
         (line,) = axes.plot(flagged, error, label=printable(name))
+        axes.plot(flagged, by_expected, "--", color=line.get_color())
         axes.plot(flagged, least, ":", color=line.get_color())
         axes.plot(figures["flagged"], figures["error_let_through"], "o", color=line.get_color())
     axes.set(xlabel="frames flagged (%)", ylabel="wrong pixels ahead, in the rest (%)")
-    axes.set_title("dot: these thresholds; dotted: a perfect flag", fontsize=10)
+    axes.set_title("dot: these thresholds; dashed: by expected error; dotted: at best", fontsize=9)
     for text in axes.legend().get_texts():
         text.set_parse_math(False)
     figure.savefig(path, dpi=100)

@@ -15,7 +15,6 @@ from torch import Tensor, nn
 
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
-from sd_seg_ros.inference.int8 import RoundedConv, round_layers
 from sd_seg_ros.inference.masks import stratified_masks
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.inference.probes import probe_frames
@@ -23,6 +22,7 @@ from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.backbone import PREFIX_TOKENS
 from sd_seg_ros.network.graph import BACKBONE
+from sd_seg_ros.network.int8 import move_onto_grid, round_layers
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.segmentation import resize_frame, working_size
 
@@ -41,15 +41,13 @@ EXACT_BLOCKS = (0, 1, 2, 4, 6)  # to try in turn: a backbone's first blocks bear
 
 @torch.no_grad()
 def quantised(model: Model, seen: Sequence[np.ndarray], held_out: Sequence[np.ndarray]) -> Model:
-    """The model with its `ranges`. The rounded convolutions' weights move onto their integer grid,
+    """The model with its `ranges`. The rounded layers' weights move onto their integer grid,
     which changes the answers a little, but then equally in every precision."""
     probes = probe_frames(model.training_size)
     of_backbone, convolutions = _fit_ranges(_tree(model), _as_inputs(model, [*seen, *probes]))
     strange = [rgb[::-1] for rgb in held_out[:: max(1, len(held_out) - 1)]]
-    frames, tree = (
-        _as_inputs(model, [*strange, *probes, *held_out]),
-        _tree(_on_grid(model, convolutions)),
-    )
+    frames = _as_inputs(model, [*strange, *probes, *held_out])
+    tree = _tree(_on_grid(model, of_backbone | convolutions))
     shares = [STRANGE_SHARE if n < len(strange) else SHARE for n in range(len(frames))]
     exact = [Statistics.named(tree.names, tree(frame)) for frame in frames]
 
@@ -72,8 +70,7 @@ def quantised(model: Model, seen: Sequence[np.ndarray], held_out: Sequence[np.nd
         adopted({name: limits})
     costly = len(of_backbone) + len(convolutions)
     log.info("%d of %d costly layers can run in int8", len(ranges), costly)
-    rounded = {name: limits for name, limits in convolutions.items() if name in ranges}
-    return replace(_on_grid(model, rounded), ranges=ranges)
+    return replace(_on_grid(model, ranges), ranges=ranges)
 
 
 def _tree(model: Model) -> PassTree:
@@ -138,14 +135,9 @@ def _floored(sizes: Tensor) -> Tensor:
     return sizes.clamp(min=0.1 * float(sizes.median()) + 1e-6)
 
 
-def _on_grid(model: Model, convolutions: Ranges) -> Model:
-    """Batch norm scales whole outputs, so folding it in later keeps them on the grid."""
+def _on_grid(model: Model, ranges: Ranges) -> Model:
     network = copy.deepcopy(model.network)
-    for name, limits in convolutions.items():
-        layer = network.get_submodule(name)
-        assert isinstance(layer, nn.Conv2d)
-        rounded = RoundedConv(layer, limits)
-        layer.weight.copy_((rounded.weight() * rounded.gain).half())  # as it is stored
+    move_onto_grid(network, ranges)
     return replace(model, network=network)
 
 

@@ -1,7 +1,7 @@
-# A head for a site, in a few minutes of two cores. A crop is 14 by 14 tokens of `vista_fast`.
+# A head for a site, in a few minutes of two cores. A crop is 12 by 12 tokens of `vista_fast`.
 steps: 400
 distinct_crops: 640
-crop_size: 280
+crop_size: 288
 min_scale: 0.95
 max_scale: 1.3
 pasted_crops: 0.0

@@ -1,8 +1,9 @@
-# A head on a frozen backbone. A crop is 16 by 16 tokens, and the head sees it four or five times.
-steps: 2800
-distinct_crops: 5000
-crop_size: 320
+# A head on a frozen backbone. A crop is 13 by 13 tokens, and the head sees it about four times.
+steps: 3200
+distinct_crops: 6400
+crop_size: 312
 min_scale: 0.9
+max_scale: 1.4
 pasted_crops: 0.25
 camera_artefacts: 0.12
 learning_rate: 0.006

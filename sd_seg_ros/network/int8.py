@@ -24,6 +24,22 @@ def round_layers(network: nn.Module, ranges: Mapping[str, Tensor]) -> None:
         setattr(network.get_submodule(parent), child, kind(layer, limits))  # type: ignore[arg-type]
 
 
+@torch.no_grad()
+def move_onto_grid(network: nn.Module, ranges: Mapping[str, Tensor]) -> None:
+    """Rounds those layers' own weights, so that only their inputs differ between precisions.
+
+    Batch norm scales whole outputs, so folding it in later keeps them on the grid.
+    """
+    for name, limits in ranges.items():
+        layer = network.get_submodule(name)
+        if isinstance(layer, nn.Linear):
+            linear = RoundedLinear(layer, limits)
+            layer.weight.copy_(linear.weight().flatten(1) * linear.gain)
+        elif isinstance(layer, nn.Conv2d):
+            convolution = RoundedConv(layer, limits)
+            layer.weight.copy_((convolution.weight() * convolution.gain).half())  # as it is stored
+
+
 class RoundedWeight(nn.Module):
     """Gives weights (outputs, inputs, ...) as whole multiples of each output's step.
 
