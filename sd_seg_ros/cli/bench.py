@@ -164,6 +164,8 @@ def _measure_node(
 
 
 def _gpu(device: str) -> dict[str, object]:
+    if find_spec("torch") is None:  # a robot with an exported model
+        return {}
     import torch
 
     from sd_seg_ros.inference.devices import choose_device

@@ -11,8 +11,7 @@ from sd_seg_ros.resources import shipped
 
 log = logging.getLogger(__name__)
 
-# What `auto` takes of the models that need no backbone: the first of these that is shipped.
-PREFERRED = {"cpu": ("sprint", "lite"), "cuda": ("medium", "sprint", "lite")}
+BEST_IN_THE_BOX = "sprint"  # of the models that need no backbone, the only one with `unknown`
 
 
 def shipped_models() -> dict[str, Path]:
@@ -49,7 +48,7 @@ def find_model(model: str, device_type: str = "cpu", backbone_dir: str = "") -> 
             if at_hand(names["vista"], backbone_dir):
                 return names["vista"]
             log.warning("vista is the best model for a GPU: `sd-seg fetch` gets its backbone")
-        return next(names[name] for name in PREFERRED[device_type] if name in names)
+        return names[BEST_IN_THE_BOX]
     path = names.get(model, Path(model).expanduser())
     if not path.is_file():
         raise InputError(

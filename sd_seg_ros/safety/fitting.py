@@ -42,6 +42,9 @@ FRAMES_FOR_PASSES = 6
 # Of the frames of other places, the shares that a model's own thresholds flag. The expected error
 # gets most, since it is the best sign of wrong labels.
 RATES_ABROAD = {"expected_error": 0.06, "epistemic": 0.02, "novelty": 0.02}
+# A model with no backbone is wrong there far more often, and is surer of itself when it is.
+RATES_WITHOUT_BACKBONE = {"expected_error": 0.1, "epistemic": 0.05, "novelty": 0.1}
+LEAST_NOVELTY_ABROAD = 1.0  # many places differ by far more than an engine's rounding
 
 
 class Fold(NamedTuple):
@@ -155,14 +158,15 @@ def fit_for_other_places(
     features, uncertainty, _, samples = _observe(segmenter, held_out, region)
     check_enough_frames(len(features))
     scores = np.column_stack([uncertainty, familiarity.distance(features)]).clip(1e-6)
-    error, epistemic, novelty = map(_allowing, scores.T, RATES_ABROAD.values())
+    rates = RATES_WITHOUT_BACKBONE if segmenter.model.network.backbone is None else RATES_ABROAD
+    error, epistemic, novelty = map(_allowing, scores.T, rates.values())
     return Calibration(
         segmenter.source,
         segmenter.model.fingerprint,
         len(familiar) + len(features),
-        round(sum(RATES_ABROAD.values()), 6),
+        round(sum(rates.values()), 6),
         region,
-        Thresholds(error, epistemic, max(novelty, LEAST_THRESHOLD)),
+        Thresholds(error, epistemic, max(novelty, LEAST_NOVELTY_ABROAD)),
         _factors_by_passes(segmenter, samples, region),
         familiarity,
     )

@@ -55,7 +55,7 @@ def test_auto_takes_vista_on_a_gpu_and_never_downloads(tmp_path, monkeypatch, ca
     assert Segmenter(calibration=site, device="cpu").has_unknown
 
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
-    assert find_model("auto", "cuda") == find_model("medium") and "sd-seg fetch" in caplog.text
+    assert find_model("auto", "cuda") == find_model("sprint") and "sd-seg fetch" in caplog.text
     with pytest.raises(InputError, match="auto never downloads: run `sd-seg fetch vista_fast`"):
         Segmenter(calibration=site, device="cpu")
 

@@ -1,5 +1,6 @@
 """Files as earlier releases wrote them. Never write these again: add new ones beside them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -54,3 +55,11 @@ def test_a_paper_checkpoint_that_names_no_first_weights_resumes_again_and_again(
     first.save(tmp_path / "checkpoint")
     second.resume(tmp_path / "checkpoint")
     assert second.steps_done == 31 and "first_weights" not in second.run
+
+
+def test_a_calibration_for_sprint_1_keeps_it_under_the_bare_name(tmp_path):
+    calibration = replace(Segmenter("sprint-1", device="cpu").calibration, model="sprint-1")
+    calibration.save(site := tmp_path / "site.yaml")
+    assert Segmenter("sprint", device="cpu").source == "sprint-2"
+    for name in ("sprint", "auto"):
+        assert Segmenter(name, device="cpu", calibration=site).source == "sprint-1"

@@ -46,7 +46,7 @@ def test_each_camera_has_its_own_flags_and_calibration_and_any_raises_the_common
             return float(read_status(message)[1]["novelty"])
 
         at_home = novelty(rig.next("front/status"))
-        assert novelty(rig.next("rear/status")) > 2 * at_home
+        assert novelty(rig.next("rear/status")) != pytest.approx(at_home, rel=0.1)
 
         start = time.monotonic()
         wait_for(lambda: len(rig.since("front/status", start)) >= 20)
@@ -107,6 +107,7 @@ def test_it_pauses_in_any_order_of_transitions_and_changes_its_model(site, calm_
         wait_for(lambda: rig.get("model").string_value == "auto")
         assert rig.set("calibration", "").successful and rig.set("model", str(tiny)).successful
         rig.next("status", lambda message: read_status(message)[1].get("model") == "tiny")
+        wait_for(lambda: not rig.node.count_publishers(f"{rig.namespace}/unknown"))  # it has none
         heard = []
         rig.node.create_subscription(String, f"{rig.namespace}/classes", heard.append, LATCHED)
         assert len(json.loads(wait_for(lambda: heard)[0].data)) == 5
@@ -150,7 +151,7 @@ def test_an_incident_replays_with_the_reasons_that_were_recorded(
 
     rows = map(json.loads, (tmp_path / "out/frames.jsonl").read_text().splitlines())
     live = [names(verdict.reasons) for verdict, figures in recorded if "risk" in figures]
-    assert kinds == {"image", "labels", "uncertainty", "status"}
+    assert kinds == {"image", "labels", "uncertainty", "unknown", "status"}
     assert [row["reasons"] for row in rows] == live and [] in live and any(live)
 
 

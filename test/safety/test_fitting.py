@@ -10,7 +10,7 @@ from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.safety.calibration import Calibration
 from sd_seg_ros.safety.fitting import (
-    RATES_ABROAD,
+    RATES_WITHOUT_BACKBONE,
     SEEN_FRAMES_MARGIN,
     STRETCHES,
     fit_calibration,
@@ -104,7 +104,7 @@ def test_held_out_places_set_a_models_own_thresholds():
     segmenter.calibration = fit_for_other_places(segmenter, home, abroad)
     judge = Judge(segmenter)
     scores = [judge(rgb, segmenter.unscaled(rgb)).scores for rgb in abroad]
-    for name, rate in RATES_ABROAD.items():
+    for name, rate in RATES_WITHOUT_BACKBONE.items():
         over = sum(each[name] > judge.thresholds[name] * (1 + 1e-6) for each in scores)
         assert over == round(100 * rate), name
     assert segmenter(home[0]).novelty < min(each["novelty"] for each in scores)

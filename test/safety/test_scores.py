@@ -18,9 +18,8 @@ def result(**changes):
     confidence, epistemic = np.zeros((10, 10), np.float32), np.ones((10, 10), np.float32)
     confidence[5:, 2:8], epistemic[5:, 2:8] = 0.9, 0.02
     labels = np.zeros((10, 10), np.uint8)
-    return replace(
-        Segmentation(labels, confidence, epistemic, epistemic, 1.0, np.zeros(1)), **changes
-    )
+    usual = Segmentation(labels, confidence, epistemic, epistemic, 1.0, np.zeros(1))
+    return replace(usual, **{"unknown": np.zeros_like(confidence), **changes})
 
 
 @pytest.mark.parametrize(
@@ -89,4 +88,6 @@ def test_one_compact_thing_ahead_is_a_doubt(vista_fast, street, unknown, pixels)
 
 
 def test_a_result_that_has_lost_its_unknown_is_not_safe(vista_fast, street):
-    assert Judge(vista_fast, LIMITS)(street[0], result()).reasons == {Reason.UNKNOWN_OBJECT}
+    assert Judge(vista_fast, LIMITS)(street[0], result(unknown=None)).reasons == {
+        Reason.UNKNOWN_OBJECT
+    }

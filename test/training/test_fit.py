@@ -158,3 +158,20 @@ def test_a_killed_fit_resumes_learns_and_is_ready_for_the_node(capsys, toy_data,
 
     checkpoint.unlink()
     assert "from an earlier run" in sd_seg_train(capsys, *fit).err and weights.exists()
+
+
+def test_a_run_from_sprint_1_resumes_under_the_bare_name(capsys, toy_data, tmp_path):
+    (recipe := tmp_path / "small.yaml").write_text("batch_size: 2\ncrop_size: 64")
+    command = (
+        "fit",
+        "--data",
+        toy_data,
+        "--recipe",
+        recipe,
+        "--no-calibrate",
+        "-o",
+        tmp_path / "a",
+    )
+    assert sd_seg_train(capsys, *command, "--init", "sprint-1", "--steps", 2).status == 0
+    resumed = sd_seg_train(capsys, *command, "--init", "sprint", "--steps", 4)
+    assert resumed.status == 0 and "going on from step 2 of 4" in resumed.err

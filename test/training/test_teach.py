@@ -88,6 +88,7 @@ def test_kept_classes_survive_and_a_second_run_resumes(teach, site, tmp_path, st
 def test_with_no_marks_a_sprint_learns_from_the_larger_model(teach, tmp_path):
     assert teach("--model", "vista_fast").status == 0
     model = load_model(tmp_path / "run/model.safetensors")
+    assert model.network.has_unknown
     assert model.architecture.family == "sprint" and {"CamVid", "DINOv2"} <= model.lineage.keys()
 
 

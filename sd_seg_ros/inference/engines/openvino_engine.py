@@ -11,6 +11,7 @@ import torch
 
 from sd_seg_ros.inference.engines import graph_cache
 from sd_seg_ros.inference.engines.openvino_compiler import PRECISIONS, compile_graph, precision_hint
+from sd_seg_ros.inference.masks import distinct_paths
 from sd_seg_ros.inference.quiet_openvino import openvino
 from sd_seg_ros.inference.uncertainty import Statistics, output_names
 from sd_seg_ros.network.graph import Masks
@@ -18,6 +19,8 @@ from sd_seg_ros.network.weights import Model
 from sd_seg_ros.segmentation import Size
 
 log = logging.getLogger(__name__)
+
+MOST_INT8_PATHS = 32  # distinct passes. Converting many more takes gigabytes
 
 
 class OpenVinoEngine:
@@ -33,7 +36,7 @@ class OpenVinoEngine:
         self._names = output_names(model.network, probabilities)
         core = openvino.Core()
         capabilities = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        wanted = _worth_trying(precision, model, capabilities)
+        wanted = _worth_trying(precision, model, masks, capabilities)
         config = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": threads,
@@ -70,9 +73,10 @@ class OpenVinoEngine:
         return Statistics.named(self._names, map(torch.from_numpy, outputs.to_tuple()))
 
 
-def _worth_trying(precision: str, model: Model, capabilities: list[str]) -> list[str]:
+def _worth_trying(precision: str, model: Model, masks: Masks, capabilities: list[str]) -> list[str]:
     if precision != "auto":
         return [precision] * (precision != "float32")
-    rounded = ["int8"] * bool(model.ranges) + ["bfloat16"] * ("BF16" in capabilities)
+    has_int8 = bool(model.ranges) and len(distinct_paths(masks)) <= MOST_INT8_PATHS
+    rounded = ["int8"] * has_int8 + ["bfloat16"] * ("BF16" in capabilities)
     # On x86 either is faster than float32, which therefore need not be compiled and timed.
     return rounded + ["float32"] * bool(rounded and platform.machine() != "x86_64")
