@@ -37,7 +37,7 @@ SEEN_FRAMES_MARGIN = 2.2
 MOST_EPISTEMIC = 0.5  # a higher threshold would never be passed
 ALARMS_TO_SUPPORT_A_RATE = 5
 # The scores at these numbers of passes are measured on a few frames; others are interpolated.
-PASSES_MEASURED = (1, 2, 3, 4, 5, 6, 8, 10, 16, 32)
+PASSES_MEASURED = (*range(1, 11), 16, 32)  # with few, much depends on the very masks
 FRAMES_FOR_PASSES = 6
 # Of the frames of other places, the shares that a model's own thresholds flag. The expected error
 # gets most, since it is the best sign of wrong labels.

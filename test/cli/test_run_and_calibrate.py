@@ -22,8 +22,9 @@ def footage(calm_frames):
 
 
 def test_stills_are_judged_one_by_one(capsys, tmp_path, site, sprint, footage):
-    for index, rgb in enumerate(footage[:3]):
-        write_image(tmp_path / "in" / f"[b]{index}.png", cv2.resize(rgb, None, fx=2, fy=2))
+    doubled = [rgb.repeat(2, 0).repeat(2, 1) for rgb in footage[:3]]
+    for index, rgb in enumerate(doubled):
+        write_image(tmp_path / "in" / f"[b]{index}.png", rgb)
     command = ("run", tmp_path / "in", "-o", tmp_path / "out", "--calibration", site)
     assert sd_seg(capsys, *command).status == 0
     first, black, after = rows(tmp_path / "out")
@@ -31,7 +32,7 @@ def test_stills_are_judged_one_by_one(capsys, tmp_path, site, sprint, footage):
     assert first["name"] == "[b]0" and "blind" in black["reasons"]
     assert {"risk", "expected_error", "epistemic", "novelty"} <= first.keys()
     labels = cv2.imread(str(tmp_path / "out/labels/[b]0.png"), cv2.IMREAD_UNCHANGED)
-    assert (labels == sprint(cv2.resize(footage[0], None, fx=2, fy=2)).labels).all()
+    assert (labels == sprint(doubled[0]).labels).all()
     assert len(list((tmp_path / "out/views").iterdir())) == 3
 
     again = sd_seg(capsys, *command)
@@ -80,8 +81,11 @@ def test_calibrating_makes_a_strange_place_familiar(capsys, tmp_path, street):
 
     sd_seg(capsys, *rest, "-o", tmp_path / "before")
     sd_seg(capsys, *rest, "-o", tmp_path / "after", "--calibration", site)
-    assert all(row["unsafe"] for row in rows(tmp_path / "before"))
-    assert sum(row["unsafe"] for row in rows(tmp_path / "after")) <= 4
+    before, after = (  # a tree on its head can be an unknown thing, whatever the calibration
+        [bool({*row["reasons"]} - {"unknown_object"}) for row in rows(tmp_path / name)]
+        for name in ("before", "after")
+    )
+    assert all(before) and sum(after) <= 4
     assert "--overwrite" in sd_seg(capsys, *calibrate).err
 
 
