@@ -8,6 +8,7 @@ import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.segmentation import Segmentation
 
 OURS, EXACT, REFERENCE = "ours", "ours in float32", "reference"
+
+Figures = TypeVar("Figures")
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,11 @@ class Contender:
 
     def peak_memory(self, frame: np.ndarray) -> dict[str, float]:
         """Of a new process that imports, builds and segments twice."""
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            return process.submit(self._peak_memory_here, frame).result()
+        return _in_a_new_process(self._peak_memory_here, frame)
 
     def calls_a_second(self, frame: np.ndarray) -> float:
         """In a new process, which leaves no threads behind."""
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            return process.submit(self._calls_a_second_here, frame).result()
+        return _in_a_new_process(self._calls_a_second_here, frame)
 
     def _calls_a_second_here(self, frame: np.ndarray) -> float:
         segment = self.build()
@@ -60,3 +61,8 @@ class Contender:
 
             figures["peak_gpu_mb"] = torch.cuda.max_memory_reserved(self.device) / 1e6
         return figures
+
+
+def _in_a_new_process(measure: Callable[[np.ndarray], Figures], frame: np.ndarray) -> Figures:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(measure, frame).result()

@@ -3,6 +3,7 @@
 import json
 import logging
 import tempfile
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -151,9 +152,7 @@ def _measure_node(
     output_size: str = "camera",
 ) -> dict[str, Any]:
     """A `rate` of 0 is that of bare calls, on frames of the model's size."""
-    from sd_seg_ros.benchmark.contenders import OURS, Contender
-
-    rate = rate or Contender(model, passes, OURS, device).calls_a_second(draw_street(1.0))
+    rate = rate or _bare_rate(model, passes, device)
     parameters = {"model": model, "passes": passes, "device": device, "output_size": output_size}
     with tempfile.TemporaryDirectory() as folder:
         parameters |= {"incidents_dir": folder} if extra == "black box" else {}
@@ -161,6 +160,13 @@ def _measure_node(
         return ros_module("benchmark.node").measure_node(
             parameters, size, rate, seconds, warm_up_s, extra == "costmap", extra == "pause"
         )
+
+
+@cache  # so that the rows of one run have the same camera
+def _bare_rate(model: str, passes: int, device: str) -> float:
+    from sd_seg_ros.benchmark.contenders import OURS, Contender
+
+    return Contender(model, passes, OURS, device).calls_a_second(draw_street(1.0))
 
 
 def _gpu(device: str) -> dict[str, object]:

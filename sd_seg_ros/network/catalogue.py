@@ -28,9 +28,10 @@ def version_with(model: str, fingerprint: str | None) -> str:
 
     So a calibration or a checkpoint goes on working under that name when a newer one ships.
     """
+    if not fingerprint:
+        return model
     names = shipped_models()
-    older = [name for name in names if name.rpartition("-")[0] == model]
-    older = [name for name in older if fingerprint and names[name] != names[model]]
+    older = [n for n in names if n.rpartition("-")[0] == model and names[n] != names[model]]
     return next((n for n in older if load_model(names[n]).fingerprint == fingerprint), model)
 
 

@@ -81,7 +81,9 @@ def _compile_here(
     expected = cache(lambda probe: Statistics.named(exact.names, exact(probe)))
 
     def compiled_in(precision: str) -> Any:
-        tree = PassTree(model, masks, rows, getattr(torch, precision), True, probabilities)
+        tree = exact
+        if precision != "float32":
+            tree = PassTree(model, masks, rows, getattr(torch, precision), True, probabilities)
         return _convert(tree, probes[0], config | precision_hint(precision))
 
     def agrees(compiled: Any, probe: torch.Tensor) -> bool:
