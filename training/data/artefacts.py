@@ -14,11 +14,11 @@ from sd_seg_ros.media.images import decode_image
 def relight(image: Tensor, random: np.random.Generator) -> Tensor:
     """Another gamma, exposure, white balance and saturation."""
     gamma, gain, saturation = np.exp(random.uniform(-1, 1, 3) * (0.35, 0.3, 0.3))
-    balance = torch.from_numpy(np.exp(random.uniform(-0.07, 0.07, (3, 1, 1))))
-    lit = transforms.adjust_gamma(image / 255, gamma, gain) * balance.to(
-        image.device, torch.float32
-    )
-    return transforms.to_dtype(transforms.adjust_saturation(lit, saturation), torch.uint8, True)
+    balance = torch.from_numpy(np.exp(random.uniform(-0.07, 0.07, (3, 1))))
+    curves = transforms.adjust_gamma(torch.linspace(0, 1, 256)[None], gamma, gain) * balance
+    lit = curves.to(image.device, torch.float32).gather(1, image.flatten(1).long())
+    lit = transforms.adjust_saturation(lit.view(image.shape), saturation)
+    return transforms.to_dtype(lit, torch.uint8, True)
 
 
 def degrade(image: Tensor, random: np.random.Generator, chance: float) -> Tensor:

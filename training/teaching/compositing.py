@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 Random = np.random.Generator
+BLUR_REACH = 5  # pixels, of a pasted thing's softened edge
 
 
 def scaled(rgba: np.ndarray, height: float, width: float) -> np.ndarray:
@@ -34,27 +35,35 @@ def placed(rgba: np.ndarray, foot: tuple[int, int], size: tuple[int, ...]) -> np
 
 def blend(rgb: np.ndarray, colour: np.ndarray | float, alpha: np.ndarray) -> None:
     """Lays a colour, or a picture, over a float32 frame."""
-    rgb += (colour - rgb) * alpha[:, :, None]
+    left, top, width, height = cv2.boundingRect((alpha > 0).view(np.uint8))
+    box = np.s_[top : top + height, left : left + width]
+    rgb[box] += (np.broadcast_to(colour, rgb.shape)[box] - rgb[box]) * alpha[box][:, :, None]
 
 
 def set_in(rgb: np.ndarray, rgba: np.ndarray, foot: tuple[int, int], random: Random) -> np.ndarray:
     """Pastes into a float32 frame, under the frame's light. Returns the pixels that it covers."""
-    layer = placed(rgba, foot, rgb.shape).astype(np.float32)
-    colour, alpha = layer[:, :, :3], layer[:, :, 3] / 255
-    covered = alpha > 0.5
+    whole = placed(rgba, foot, rgb.shape)
+    covered = whole[:, :, 3] > 127
     if not covered.any():
         return covered
-    light, own = rgb[::4, ::4].mean((0, 1)) + 1, colour[covered].mean() + 1
+    left, top, columns, rows = cv2.boundingRect(whole[:, :, 3])
+    box = np.s_[
+        max(0, top - BLUR_REACH) : top + rows + BLUR_REACH,
+        max(0, left - BLUR_REACH) : left + columns + BLUR_REACH,
+    ]
+    colour, alpha = whole[box][:, :, :3].astype(np.float32), whole[box][:, :, 3] / np.float32(255)
+    inside = covered[box].astype(np.uint8)
+    light, own = np.add(cv2.mean(rgb)[:3], 1), np.mean(cv2.mean(colour, inside)[:3]) + 1
     colour *= (light.mean() / own) ** random.uniform(0, 0.7) * (light / light.mean()) ** 0.7
-    colour += (rgb[covered].mean(0) - colour) * random.uniform(0, 0.25)
+    colour += (np.float32(cv2.mean(rgb[box], inside)[:3]) - colour) * random.uniform(0, 0.25)
     if random.random() < 0.5:  # the shadow in which it stands
-        shade, width = np.zeros_like(alpha), rgba.shape[1]
+        shade, width = np.zeros(covered.shape, np.float32), rgba.shape[1]
         axes = round(width * random.uniform(0.4, 0.7)), round(width * random.uniform(0.04, 0.15))
         centre = foot[1] + round(width * random.uniform(-0.2, 0.2)), foot[0] - axes[1] // 2
         cv2.ellipse(shade, centre, axes, 0, 0, 360, (random.uniform(0.2, 0.7),), -1)
         blend(rgb, 0.0, cv2.GaussianBlur(shade, (0, 0), min(3, 0.5 + width / 40)))
     sigma = random.uniform(0.3, 0.9)
     painted = cv2.GaussianBlur(colour.clip(0, 255) * alpha[:, :, None], (0, 0), sigma)
-    rgb *= 1 - cv2.GaussianBlur(alpha, (0, 0), sigma)[:, :, None]
-    rgb += painted
+    rgb[box] *= 1 - cv2.GaussianBlur(alpha, (0, 0), sigma)[:, :, None]
+    rgb[box] += painted
     return covered
