@@ -17,7 +17,6 @@ from sd_seg_ros.tables import markdown_table
 from sd_seg_training.data import VOID, Split
 from sd_seg_training.evaluation.metrics import Reliability, Scorecard, auroc
 from sd_seg_training.evaluation.pavpu import Pavpu
-from sd_seg_training.fitting.loss import lovasz, segmentation_loss
 from sd_seg_training.fitting.optimiser import orthogonalise
 from sd_seg_training.fitting.temperature import fit_temperature
 from support.models import TINY, random_model
@@ -90,13 +89,6 @@ def test_pavpu_of_four_patches():
     )
 
 
-def test_the_papers_loss_is_plain_cross_entropy():
-    logits, labels = torch.randn(2, 3, 5, 7), torch.randint(3, (2, 5, 7))
-    labels[:, 0] = VOID
-    expected = torch.nn.functional.cross_entropy(logits, labels, ignore_index=VOID)
-    assert segmentation_loss(logits, labels.byte(), None, 0, None, 0) == pytest.approx(expected)
-
-
 def test_a_class_name_stays_text_in_a_report():
     table = markdown_table([{"class": "<b>[a](b)|*c*\n_d_ e_f"}])
     assert table.splitlines()[2] == r"| \<b\>\[a\](b)\|\*c\* \_d\_ e_f |"
@@ -104,12 +96,6 @@ def test_a_class_name_stays_text_in_a_report():
 
 def test_auroc_counts_a_tie_as_half():
     assert auroc(np.array([1, 2]), np.array([2, 3])) == 87.5
-
-
-def test_lovasz_of_a_hard_answer_is_one_minus_iou():
-    truth, predicted = torch.tensor([0, 0, 0, 1, 1]), torch.tensor([0, 0, 1, 1, 2])
-    loss = lovasz(torch.eye(3)[predicted], truth)
-    assert loss == pytest.approx(1 - (2 / 3 + 1 / 3) / 2)
 
 
 @pytest.mark.parametrize("shape", [(12, 40), (40, 12)])

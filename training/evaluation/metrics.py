@@ -27,6 +27,10 @@ ROAD_USERS = (
 )
 
 
+def road_users(classes: Sequence[str]) -> list[int]:
+    return [id_ for id_, name in enumerate(classes) if name.lower() in ROAD_USERS]
+
+
 class Confusion:
     def __init__(self, classes: int) -> None:
         self.counts = np.zeros((classes, classes), np.int64)  # truth by prediction
@@ -153,7 +157,7 @@ class Scorecard:
         self._confusion, self._reliability = Confusion(len(classes)), Reliability()
         self._proper, self._pavpu = ProperScores(), Pavpu()
         self._detection = {"entropy": ErrorDetection(), "epistemic": ErrorDetection()}
-        self._road_users = [id_ for id_, name in enumerate(classes) if name.lower() in ROAD_USERS]
+        self._road_users = road_users(classes)
         self._their_pixels = np.zeros(2)  # that are not free ground, and that are
 
     def add(self, result: Segmentation, truth: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -10,9 +11,9 @@ from torch.nn import functional
 
 from sd_seg_ros.ground.costs import OBSTACLE, cost_table, ground_classes
 from sd_seg_training.data import VOID
+from sd_seg_training.evaluation.metrics import road_users
 
-# Neighbouring pixels say much the same, and on a CPU the loss over all of them costs a fifth
-# of a step. Lovász sorts its pixels, so it takes fewer still.
+# Neighbouring pixels say much the same. Lovász sorts its pixels, so it takes fewer than the rest.
 LOVASZ_PIXELS = 16_000
 
 
@@ -28,34 +29,68 @@ def segmentation_loss(
     generator: torch.Generator,
     sample: int,  # pixels; 0 is every one
     doubt: Tensor | None = None,  # see `doubt_on_things`; for logits whose last is `unknown`
+    caution: Caution | None = None,
 ) -> Tensor:
-    if logits.shape[2:] != labels.shape[1:]:
-        logits = functional.interpolate(logits.float(), labels.shape[1:], mode="bilinear")
-    rows, flat = logits.permute(0, 2, 3, 1).flatten(0, 2), labels.flatten()
-
-    def drawn(count: int) -> tuple[Tensor, Tensor]:
-        pixels = torch.randint(len(flat), (count,), generator=generator).to(flat.device)
-        pixels = pixels[flat[pixels] != VOID]
-        return rows.index_select(0, pixels).float(), flat[pixels].long()
-
-    if sample:
-        chosen, truth = drawn(sample)
-        scores, targets = chosen.T[None], truth[None]
-    else:
-        scores, targets = logits.float(), labels.long()
+    scores, targets = sampled(logits, labels, sample, generator)
     if (targets == VOID).all():
-        return 0 * rows.float().sum()
-    by_class = scores.contiguous()  # a CPU vectorises badly along a few classes
-    loss = functional.cross_entropy(by_class, targets, weights, ignore_index=VOID)
-    if not sample and (lovasz_weight or doubt is not None):
-        chosen, truth = drawn(LOVASZ_PIXELS)
-    if lovasz_weight and len(truth):
-        probabilities = chosen[:LOVASZ_PIXELS].softmax(1)
-        loss = loss + lovasz_weight * lovasz(probabilities, truth[:LOVASZ_PIXELS])
-    if doubt is not None and len(truth):
-        of_classes = chosen[truth == len(doubt), :-1].log_softmax(1)
-        loss = loss - (of_classes @ doubt).sum() / len(truth)
+        return 0 * scores.sum()
+    loss = functional.cross_entropy(scores, targets, weights, ignore_index=VOID)
+    if caution is not None:
+        loss = loss + caution(scores, targets)
+    if not lovasz_weight and doubt is None:
+        return loss
+    scores, targets = sampled(logits, labels, LOVASZ_PIXELS, generator)
+    scores, truth = scores.transpose(0, 1).flatten(1), targets.flatten()
+    if not (count := (truth != VOID).sum()):
+        return loss
+    if lovasz_weight:
+        loss = loss + lovasz_weight * lovasz(scores.softmax(0).T, truth)
+    if doubt is not None:
+        loss = loss - (doubt @ scores[:-1].log_softmax(0)) @ (truth == len(doubt)).float() / count
     return loss
+
+
+def sampled(
+    logits: Tensor, labels: Tensor, pixels: int, generator: torch.Generator
+) -> tuple[Tensor, Tensor]:
+    """The enlarged logits and the labels, where random rows and columns of each picture cross.
+
+    Only those logits are computed: to enlarge them all would take a third of a small model's step.
+    """
+    logits, (count, height, width) = logits.float(), labels.shape
+    if not 0 < pixels < labels.numel():
+        if logits.shape[2:] != (height, width):
+            logits = functional.interpolate(logits, (height, width), mode="bilinear")
+        return logits.contiguous(), labels.long()  # a CPU vectorises badly along a few classes
+
+    def lines(side: int, coarse: int) -> tuple[Tensor, Tensor]:
+        """One from each of some equal bands, and the weights that interpolate them."""
+        bands = max(1, round(side * math.sqrt(pixels / labels.numel())))
+        places = torch.arange(bands) + torch.rand(count, bands, generator=generator)
+        chosen = (places * (side / bands)).long().clamp(max=side - 1)
+        enlarging = functional.interpolate(torch.eye(coarse)[None], side, mode="linear")[0].T
+        return chosen.to(labels.device), enlarging[chosen].to(labels.device)[:, None]
+
+    (rows, down), (columns, across) = lines(height, logits.shape[2]), lines(width, logits.shape[3])
+    pictures = torch.arange(count, device=labels.device)[:, None, None]
+    return down @ logits @ across.mT, labels[pictures, rows[:, :, None], columns[:, None]].long()
+
+
+class Caution:
+    """A further loss for taking a person or a vehicle for ground, since a robot would drive there.
+
+    Where the two are in doubt, it multiplies the odds against ground by about 1 + `weight`.
+    """
+
+    def __init__(self, classes: Sequence[str], weight: float) -> None:
+        self._weight, self._ground = weight, ground_classes(classes)
+        self._road_users = torch.tensor(road_users(classes), dtype=torch.long)
+
+    def __call__(self, scores: Tensor, targets: Tensor) -> Tensor:
+        theirs = scores.movedim(1, 0)[:, torch.isin(targets, self._road_users.to(targets.device))]
+        others = [index for index in range(len(theirs)) if index not in self._ground]
+        surprise = theirs.logsumexp(0) - theirs[others].logsumexp(0)
+        return self._weight * surprise.sum() / (targets != VOID).sum()
 
 
 def doubt_on_things(classes: Sequence[str]) -> Tensor:
@@ -72,11 +107,20 @@ def doubt_on_things(classes: Sequence[str]) -> Tensor:
 
 def lovasz(probabilities: Tensor, truth: Tensor) -> Tensor:
     """Berman et al.'s (2018) convex extension of 1 - IoU, over the classes that are present."""
-    member = functional.one_hot(truth, probabilities.shape[1]).T  # (classes, pixels)
-    errors, order = (member - probabilities.T).abs().contiguous().sort(1, descending=True)
-    member = member.gather(1, order)
+    member = (truth == torch.arange(probabilities.shape[1], device=truth.device)[:, None]).float()
+    errors = (member - probabilities.T).abs() * (truth != VOID)  # (classes, pixels)
+    order = _worst_first(errors.detach())
+    errors, member = errors.gather(1, order), member.gather(1, order)
     size = member.sum(1, keepdim=True)
     # 1 - IoU if the k worst pixels were wrong and all others right, for each k
     lost = 1 - (size - member.cumsum(1)) / (size + (1 - member).cumsum(1))
     increments = lost.diff(dim=1, prepend=torch.zeros_like(lost[:, :1]))
     return (errors * increments).sum(1)[size[:, 0] > 0].mean()
+
+
+def _worst_first(errors: Tensor) -> Tensor:
+    """Each row's order, to 16 bits. A CPU sorts one list of integers several times faster."""
+    rows, length = errors.shape
+    row = torch.arange(rows, device=errors.device, dtype=torch.int32)[:, None]
+    keys = (row << 16) + ((1 - errors) * 0xFFFF).int()
+    return keys.flatten().argsort(stable=True).view(rows, length) - length * row

@@ -44,6 +44,7 @@ class Recipe(Settings):
     hold_until: float = setting(0.3, "Share of the run after which a linear rate falls.", 0, 0.99)
     class_weights_until: float = setting(0.9, "Share of the run with weighted classes.", 0, 1)
     lovasz_weight: float = setting(0.75, "Weight of the Lovasz loss beside cross-entropy.", 0, 10)
+    caution: float = setting(0.0, "Extra weight of a person or vehicle taken for ground.", 0, 100)
     loss_pixels: int = setting(100_000, "Pixels of a batch in the loss. 0: all.", 0, 10**9)
     epochs: int = setting(0, "Passes over the frames, instead of steps. 0: steps.", 0, 10**6)
     patience: int = setting(0, "Stop after so many epochs with no gain on val. 0: never.", 0, 10**6)

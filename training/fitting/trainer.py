@@ -23,7 +23,7 @@ from sd_seg_training.fitting.augment import Crops
 from sd_seg_training.fitting.crop_cache import CropCache
 from sd_seg_training.fitting.distributed import ONE_PROCESS, Processes
 from sd_seg_training.fitting.frames import Frames
-from sd_seg_training.fitting.loss import class_weights, doubt_on_things, segmentation_loss
+from sd_seg_training.fitting.loss import Caution, class_weights, doubt_on_things, segmentation_loss
 from sd_seg_training.fitting.memory_format import prepare_for_training
 from sd_seg_training.fitting.optimiser import build_optimisers
 from sd_seg_training.fitting.recipe import Recipe
@@ -78,6 +78,7 @@ class Trainer:
         if network.backbone is not None:
             self.tokeniser = Tokeniser(self.model, device, self._dtype)
         self._class_weights = class_weights(split.pixel_counts().sum(0)).to(device)
+        self._caution = Caution(split.classes, recipe.caution) if recipe.caution else None
         self._doubt = paster = self._cache = None
         if network.has_unknown:
             paster = Paster(split.classes, cutouts or Cutouts())
@@ -124,6 +125,7 @@ class Trainer:
             generator,
             recipe.loss_pixels,
             self._doubt,
+            self._caution,
         )
         if not np.isfinite(mean_loss := self.processes.sum(loss) / self.processes.size):
             raise InputError(f"training diverged at step {step}: lower the recipe's learning_rate")

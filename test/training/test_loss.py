@@ -1,0 +1,62 @@
+"""The loss, against torch's own operations and arithmetic."""
+
+import math
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn import functional
+
+from sd_seg_training.data import VOID
+from sd_seg_training.fitting.loss import Caution, lovasz, sampled, segmentation_loss
+
+
+def test_the_papers_loss_is_plain_cross_entropy():
+    logits, labels = torch.randn(2, 3, 5, 7), torch.randint(3, (2, 5, 7))
+    labels[:, 0] = VOID
+    expected = functional.cross_entropy(logits, labels, ignore_index=VOID)
+    assert segmentation_loss(logits, labels.byte(), None, 0, None, 0) == pytest.approx(expected)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 999), st.integers(1, 15), st.integers(1, 15), st.integers(1, 300))
+def test_sampled_logits_are_the_enlarged_ones_at_the_sampled_labels(seed, rows, columns, pixels):
+    generator = torch.Generator().manual_seed(seed)
+    logits = torch.randn(2, 3, rows, columns, generator=generator)
+    places = torch.arange(15 * 16).view(15, 16).expand(2, -1, -1).byte()
+    scores, chosen = sampled(logits, places, pixels, generator)
+    enlarged = functional.interpolate(logits, (15, 16), mode="bilinear").flatten(2)
+    expected = enlarged.gather(2, chosen.flatten(1)[:, None].expand(-1, 3, -1))
+    assert torch.allclose(scores.flatten(2), expected, atol=1e-5)
+
+
+def test_every_pixel_is_sampled_equally_often():
+    generator = torch.Generator().manual_seed(0)
+    places = torch.arange(7 * 11).view(7, 11).expand(5000, -1, -1).byte()
+    chosen = sampled(torch.zeros(5000, 1, 2, 3), places, 5000 * 15, generator)[1]
+    counts = chosen.flatten().bincount(minlength=7 * 11)
+    assert counts.tolist() == pytest.approx([5000 * 15 / 77] * 77, rel=0.15)
+
+
+def test_lovasz_of_a_hard_answer_is_one_minus_iou():
+    truth, predicted = torch.tensor([0, 0, VOID, 0, 1, 1]), torch.tensor([0, 0, 1, 1, 1, 2])
+    loss = lovasz(torch.eye(3)[predicted], truth)
+    assert loss == pytest.approx(1 - (2 / 3 + 1 / 3) / 2)
+
+
+def test_lovasz_of_a_soft_answer_is_the_mean_over_thresholds_of_its_hard_ones():
+    generator = torch.Generator().manual_seed(0)
+    probabilities = torch.randn(200, 3, generator=generator).softmax(1)
+    member = functional.one_hot(truth := torch.randint(3, (200,), generator=generator)).bool()
+    wrong = (member.float() - probabilities).abs() > torch.linspace(0, 1, 2001)[:, None, None]
+    lost = wrong.sum(1) / (wrong | member).sum(1)
+    assert lovasz(probabilities, truth) == pytest.approx(lost.mean().item(), abs=1e-3)
+
+
+def test_caution_costs_only_where_a_road_user_may_pass_for_ground():
+    caution = Caution(("road", "sidewalk", "wall", "Car"), 3)
+    scores = torch.tensor([0.3, 0.2, 0.1, 0.4]).log().view(1, 4, 1, 1).expand(-1, -1, 1, 4)
+    assert caution(scores, torch.tensor([[[3, 0, 2, VOID]]])) == pytest.approx(math.log(2))
+    assert caution(scores, torch.tensor([[[0, 1, 2, VOID]]])) == 0
+    assert Caution(("road", "sidewalk"), 3)(scores[:, :2], torch.tensor([[[0, 1, 0, 1]]])) == 0
