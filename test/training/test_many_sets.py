@@ -22,12 +22,12 @@ from sd_seg_training.fitting.recipe import Recipe
 from sd_seg_training.fitting.trainer import Trainer
 from sd_seg_training.fitting.transfer import forgotten
 from sd_seg_training.teaching.pasting import Paster
-from sd_seg_training.teaching.teacher import Teacher
+from sd_seg_training.teaching.teacher import Teacher, without_doubtful_ground
 from support.commands import sd_seg_train
 from support.models import TINY_VISTA, random_model
 
 CPU = torch.device("cpu")
-SKY, POLE, ROAD, CAR, PEDESTRIAN, THING = 0, 2, 3, 8, 9, 11
+SKY, BUILDING, POLE, ROAD, TREE, FENCE, CAR, PEDESTRIAN, THING = 0, 1, 2, 3, 5, 7, 8, 9, 11
 
 
 @pytest.fixture(scope="module")
@@ -82,11 +82,23 @@ def test_a_teacher_fills_the_gaps_and_adds_classes_that_a_set_lacks(camvid, vist
     taught = teacher.labels(rgb)
     assert (taught == truth)[truth != VOID].mean() > 0.8
     mask = np.where(truth == SKY, VOID, ROAD).astype(np.uint8)
-    completed = teacher.completed(rgb, mask, np.array([ROAD, CAR]))
-    assert (completed == taught)[(mask == VOID) | (taught == POLE)].all()
+    completed = teacher.completed(rgb, mask, np.array([ROAD, CAR]), np.array([POLE]))
+    assert (completed == taught)[(mask == VOID) | np.isin(taught, (POLE, BUILDING))].all()
     assert (completed[(taught == CAR) & (mask == ROAD)] == ROAD).all()
+    fenced = teacher.completed(rgb, np.full_like(mask, FENCE), np.array([FENCE]), np.array([POLE]))
+    assert (fenced == np.where(taught == POLE, POLE, FENCE)).all()
     with pytest.raises(InputError, match="the teacher's classes"):
         Teacher(vista_fast.model, ["grass", "mud"], CPU)
+
+
+def test_a_teachers_toss_up_teaches_no_ground_but_its_outlines_and_slight_doubts_stay():
+    chance = np.repeat([1, 0.4, 1, 0, 0.95], 40)  # of road, in each column
+    chance[119:121] = 0.5
+    drawn = np.where(np.random.default_rng(0).random((60, 200)) < chance, ROAD, TREE)
+    kept = without_doubtful_ground(drawn.astype(np.uint8), [ROAD])
+    assert (kept[:, 45:75] == ROAD).mean() < 0.02
+    assert (kept == drawn)[drawn == TREE].all()
+    assert (kept == drawn)[:, :35].all() and (kept == drawn)[:, 85:].all()
 
 
 def test_no_photo_is_both_trained_on_and_held_out(cutouts):

@@ -22,12 +22,12 @@ from sd_seg_training.data.dataset import Dataset
 from sd_seg_training.data.exports import read_export
 from sd_seg_training.data.folders import Pair
 from sd_seg_training.data.shelf import Load, Loaded, Shelf
-from sd_seg_training.data.split import VOID, Split
+from sd_seg_training.data.split import VOID, Split, rare_classes
 
 log = logging.getLogger(__name__)
 
-Complete = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-"""From a frame, its mask and the classes that its set uses, to a fuller mask."""
+Complete = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""From a frame, its mask, the classes that its set uses and the rare ones, to a fuller mask."""
 
 
 @dataclass(frozen=True)
@@ -114,13 +114,14 @@ def _read_place(
 
 
 def _completed(frames: list[_Frame], complete: Complete, shelf: Shelf) -> Iterator[_Frame]:
-    used = np.zeros((1 + max(frame.origin for frame in frames), VOID + 1), bool)
+    counts = np.zeros((1 + max(frame.origin for frame in frames), VOID + 1), int)
     for frame in frames:
-        used[frame.origin] |= frame.labels().flatten().bincount(minlength=VOID + 1).numpy() > 0
+        counts[frame.origin] += frame.labels().flatten().bincount(minlength=VOID + 1).numpy()
+    rare = rare_classes(counts[0, :VOID])
     for frame in track(frames, "labelling", len(frames)):
         if frame.origin:
-            known = np.flatnonzero(used[frame.origin])
-            labels = complete(frame.image().numpy(), frame.labels().numpy(), known)
+            known = np.flatnonzero(counts[frame.origin])
+            labels = complete(frame.image().numpy(), frame.labels().numpy(), known, rare)
             frame = replace(frame, labels=shelf.put(labels))
         yield frame
 

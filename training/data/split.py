@@ -16,6 +16,7 @@ from sd_seg_ros.network.weights import Colour
 from sd_seg_training.data.shelf import Loaded
 
 VOID = 255  # a pixel that counts in no loss and no metric
+RARE_SHARE = 0.03  # of all labelled pixels
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,10 @@ class Split:
         for frame in (*self.labels, *self.images):
             value = zlib.crc32(frame.cpu().contiguous().numpy().data, value)
         return value
+
+
+def rare_classes(pixel_counts: np.ndarray) -> np.ndarray:
+    return np.flatnonzero((pixel_counts > 0) & (pixel_counts < RARE_SHARE * pixel_counts.sum()))
 
 
 def spread(count: int, most: int) -> list[int]:

@@ -11,11 +11,10 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as transforms
 
 from sd_seg_training.data import VOID, Split, artefacts
+from sd_seg_training.data.split import rare_classes
 from sd_seg_training.fitting.distributed import ONE_PROCESS, Processes
 from sd_seg_training.fitting.recipe import Recipe
 from sd_seg_training.teaching.pasting import Crop, Paster
-
-RARE_SHARE = 0.03  # of all labelled pixels
 
 
 class Crops:
@@ -33,8 +32,7 @@ class Crops:
         self._rank, self._share = processes.rank, processes.share_of(recipe.batch_size)
         counts = split.pixel_counts().numpy()
         first = split.in_first_set
-        totals = counts[first].sum(axis=0)
-        self._rare = np.flatnonzero((totals > 0) & (totals < RARE_SHARE * totals.sum()))
+        self._rare = rare_classes(counts[first].sum(axis=0))
         # The root keeps a few close-ups from standing for the whole class.
         self._frame_odds = np.sqrt(counts)
         self._sets = [np.flatnonzero(each) for each in (first, ~first) if each.any()]

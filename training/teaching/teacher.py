@@ -21,6 +21,22 @@ from sd_seg_training.data import VOID
 from sd_seg_training.precision import training_dtype
 from sd_seg_training.tokeniser import Tokeniser
 
+DOUBTFUL_GROUND = 0.08, 0.7  # the probability of ground
+DOUBT_SIDE = 7  # pixels
+
+
+def without_doubtful_ground(drawn: np.ndarray, ground: Sequence[int]) -> np.ndarray:
+    """Where drawn labels mix ground and obstacles over a whole patch, only the obstacles stay.
+
+    Else a student would inherit a toss-up, as between pavement and plants on a lawn, and drive on
+    half of it. The doubt along an outline is narrower, and is kept.
+    """
+    is_ground, side = np.isin(drawn, ground), DOUBT_SIDE
+    share = cv2.blur(is_ground.astype(np.float32), (side, side))
+    mixed = ((share > DOUBTFUL_GROUND[0]) & (share < DOUBTFUL_GROUND[1])).astype(np.uint8)
+    patches = cv2.morphologyEx(mixed, cv2.MORPH_OPEN, np.ones((side + 2, side + 2), np.uint8))
+    return np.where(is_ground & (patches > 0), VOID, drawn).astype(np.uint8)
+
 
 class Teacher:
     """Draws each pixel's label from the model's probabilities there.
@@ -41,13 +57,20 @@ class Teacher:
             self._tokeniser = Tokeniser(model, device, training_dtype("auto", device))
         self._folder = cache_folder() / "labels" / model.fingerprint
 
-    def completed(self, rgb: np.ndarray, mask: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """The mask, where it has a label and the teacher sees a class that its set uses (`known`).
+    def completed(
+        self, rgb: np.ndarray, mask: np.ndarray, known: np.ndarray, rare: np.ndarray
+    ) -> np.ndarray:
+        """The mask, with its gaps filled and with classes that its set does not use (not `known`).
 
-        A set that knows no poles has drawn them as the wall behind.
+        A set that knows no poles has drawn them as the wall behind, and one that knows only roads
+        has drawn over the cars. But a marked guard rail that the teacher takes for a pavement is
+        the teacher's mistake, so only `rare` classes replace what is not ground.
         """
-        taught = self.labels(rgb)
-        return np.where((mask == VOID) | ~np.isin(taught, [*known, VOID]), taught, mask)
+        ground = ground_classes(self._model.classes)
+        taught = without_doubtful_ground(self.labels(rgb), ground)
+        may_hide = np.isin(mask, ground) | np.isin(taught, rare)
+        hidden = may_hide & ~np.isin(taught, [*known, VOID])
+        return np.where((mask == VOID) | hidden, taught, mask)
 
     def labels(self, rgb: np.ndarray) -> np.ndarray:
         """Kept in the cache, for a resumed run and for other students."""
