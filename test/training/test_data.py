@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 import torch
+from numpy.random import default_rng
 from torchvision.transforms.v2.functional import adjust_hue
 
 from sd_seg_ros import InputError
@@ -23,6 +24,17 @@ def test_crops_keep_labels_on_their_pixels_and_favour_rare_classes(toy_data):
     assert red[labels == 9].float().mean() > 0.85 > 0.02 > red[labels == 3].float().mean()
     plain = Crops(split, recipe.updated({"rare_crops": 0, "pasted_crops": 0}), 0).batch(5)[1]
     assert (labels == 9).sum() > 1.3 * (plain == 9).sum()
+
+
+def test_bad_light_changes_its_share_of_the_pictures_and_no_label(toy_data):
+    split, recipe = load_split(toy_data, "train"), Recipe(crop_size=64, camera_artefacts=0)
+    usual, bad = Crops(split, recipe, 0), Crops(split, recipe.updated({"bad_light": 0.3}), 0)
+    changed = 0
+    for seed in range(200):
+        (image, labels), (other, same) = (each.sample(default_rng(seed)) for each in (usual, bad))
+        assert torch.equal(labels, same) and other.dtype == torch.uint8
+        changed += not torch.equal(image, other)
+    assert changed == pytest.approx(60, abs=20)
 
 
 def test_demosaicing_keeps_colours():

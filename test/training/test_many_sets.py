@@ -101,6 +101,21 @@ def test_a_teachers_toss_up_teaches_no_ground_but_its_outlines_and_slight_doubts
     assert (kept == drawn)[:, :35].all() and (kept == drawn)[:, 85:].all()
 
 
+def test_a_colder_teacher_draws_fewer_of_its_unlikely_labels(
+    capsys, toy_data, towns, tmp_path, monkeypatch
+):
+    def speckle(temperature):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(folder := tmp_path / f"at{temperature}"))
+        recipe = tmp_path / "recipe.yaml"
+        recipe.write_text(f"steps: 1\ncrop_size: 64\nteacher_temperature: {temperature}\n")
+        flags = ("--data", toy_data, "--data", towns, "--teacher", "sprint", "--recipe", recipe)
+        assert sd_seg_train(capsys, "fit", *flags, "--no-calibrate", "-o", folder).status == 0
+        masks = [np.array(Image.open(path)) for path in folder.glob("sd_seg_ros/labels/*/*.png")]
+        return np.mean([(mask[1:] != mask[:-1]).mean() for mask in masks])
+
+    assert speckle(0.05) < 0.8 * speckle(1)
+
+
 def test_no_photo_is_both_trained_on_and_held_out(cutouts):
     trained, held = (
         {

@@ -1,5 +1,6 @@
 """`sd-seg-train fit`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -93,6 +94,7 @@ def fit(
         if len(data) == 1:
             raise InputError("--teacher labels further sets: name them, with another --data")
         labeller = load_model(find_model(teacher))
+        labeller = replace(labeller, temperature=labeller.temperature * plan.teacher_temperature)
         complete = Teacher(labeller, first.classes.names, where).completed
     sources = [*data[first.is_camvid :], cutouts]
     lineage = lineage_of(architecture, [trained, labeller], sources, terms or ())

@@ -21,6 +21,18 @@ def relight(image: Tensor, random: np.random.Generator) -> Tensor:
     return transforms.to_dtype(lit, torch.uint8, True)
 
 
+def in_bad_light(image: Tensor, random: np.random.Generator) -> Tensor:
+    """Uneven haze, overexposure or a dim scene's grain, through which a person could still see."""
+    if (kind := random.integers(3)) == 0:
+        return add_noise(image, random.uniform(6, 18), random)
+    if kind == 1:
+        return (image * random.uniform(1.2, 2)).clamp(max=255).byte()
+    corners = random.uniform(0.3, 1, (2, 2)) * random.uniform(0.2, 0.7)
+    haze = cv2.resize(corners.astype(np.float32), (image.shape[2], image.shape[1]))
+    veil = torch.from_numpy(haze).to(image.device)
+    return (image * (1 - veil) + random.uniform(170, 255) * veil).byte()
+
+
 def degrade(image: Tensor, random: np.random.Generator, chance: float) -> Tensor:
     """Each artefact with probability `chance`, in the order in which a camera adds them."""
     if random.random() < chance:

@@ -67,6 +67,8 @@ class Crops:
             image = torch.from_numpy(rgb).permute(2, 0, 1).to(image.device)
             labels = torch.from_numpy(mask).to(image.device)
         image = artefacts.relight(image, random)
+        if recipe.bad_light and random.random() < recipe.bad_light:
+            image = artefacts.in_bad_light(image, random)
         return artefacts.degrade(image, random, recipe.camera_artefacts), labels
 
     def _rare_class(self, random: np.random.Generator, chance: float) -> int | None:

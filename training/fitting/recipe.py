@@ -34,10 +34,12 @@ class Recipe(Settings):
     pasted_crops: float = setting(0.4, "Share of crops given another frame's rare class.", 0, 1)
     pasted_things: float = setting(0.7, "Share of crops given cut-outs, for `unknown`.", 0, 1)
     first_set: float = setting(0.5, "Share of crops from the first set, of several.", 0.01, 1)
+    teacher_temperature: float = setting(1.0, "Under 1 makes a teacher's labels surer.", 0.05, 10)
     distinct_crops: int = setting(
         0, "Crops that a frozen backbone sees, and the head then reuses. 0: all new.", 0, 10**7
     )
     camera_artefacts: float = setting(0.2, "Chance of each camera artefact in a crop.", 0, 1)
+    bad_light: float = setting(0.0, "Share of crops that are hazy, burnt out or grainy.", 0, 1)
     learning_rate: float = setting(8e-3, "Peak rate.", 0, 1)
     weight_decay: float = setting(0.1, "Decay of the weights.", 0, 1)
     warmup_steps: int = setting(50, "Steps over which the rate rises.", 0, 10**6)

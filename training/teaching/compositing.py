@@ -55,7 +55,7 @@ def set_in(rgb: np.ndarray, rgba: np.ndarray, foot: tuple[int, int], random: Ran
     inside = covered[box].astype(np.uint8)
     light, own = np.add(cv2.mean(rgb)[:3], 1), np.mean(cv2.mean(colour, inside)[:3]) + 1
     colour *= (light.mean() / own) ** random.uniform(0, 0.7) * (light / light.mean()) ** 0.7
-    colour += (np.float32(cv2.mean(rgb[box], inside)[:3]) - colour) * random.uniform(0, 0.25)
+    colour += (cv2.mean(rgb[box], inside)[:3] - colour) * random.uniform(0, 0.25)
     if random.random() < 0.5:  # the shadow in which it stands
         shade, width = np.zeros(covered.shape, np.float32), rgba.shape[1]
         axes = round(width * random.uniform(0.4, 0.7)), round(width * random.uniform(0.04, 0.15))
