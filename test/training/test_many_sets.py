@@ -18,6 +18,7 @@ from sd_seg_training.data import VOID, Dataset, load_split
 from sd_seg_training.data.camvid import ELEVEN
 from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.data.mixture import load_mixture
+from sd_seg_training.evaluation.hazards import hazards, with_hazard
 from sd_seg_training.fitting.recipe import Recipe
 from sd_seg_training.fitting.trainer import Trainer
 from sd_seg_training.fitting.transfer import forgotten
@@ -86,9 +87,18 @@ def test_a_teacher_fills_the_gaps_and_adds_classes_that_a_set_lacks(camvid, vist
     assert (completed == taught)[(mask == VOID) | np.isin(taught, (POLE, BUILDING))].all()
     assert (completed[(taught == CAR) & (mask == ROAD)] == ROAD).all()
     fenced = teacher.completed(rgb, np.full_like(mask, FENCE), np.array([FENCE]), np.array([POLE]))
-    assert (fenced == np.where(taught == POLE, POLE, FENCE)).all()
+    assert (fenced == np.where(np.isin(taught, (POLE, VOID)), taught, FENCE)).all()
     with pytest.raises(InputError, match="the teacher's classes"):
         Teacher(vista_fast.model, ["grass", "mud"], CPU)
+
+
+def test_a_mask_that_draws_over_an_unknown_thing_does_not_teach_it_as_road(camvid, vista_fast):
+    split, box = Dataset(camvid).stream("val"), hazards(Cutouts())["box"]
+    blocked, covered = with_hazard(split, 5, box, 3, np.random.default_rng(0), 0)
+    teacher = Teacher(vista_fast.model, vista_fast.classes, CPU)
+    mask = np.full(blocked.shape[:2], ROAD, np.uint8)
+    completed = teacher.completed(blocked, mask, np.arange(THING), np.array([POLE]))
+    assert (completed[covered] == VOID).mean() > 0.8 and (completed == ROAD).mean() > 0.95
 
 
 def test_a_teachers_toss_up_teaches_no_ground_but_its_outlines_and_slight_doubts_stay():

@@ -16,13 +16,15 @@ from sd_seg_ros.files import cache_folder
 from sd_seg_ros.ground.costs import ground_classes
 from sd_seg_ros.media.images import write_image
 from sd_seg_ros.network.weights import Model
-from sd_seg_ros.segmentation import THING, resize_frame, working_size
+from sd_seg_ros.segmentation import resize_frame, working_size
 from sd_seg_training.data import VOID
 from sd_seg_training.precision import training_dtype
 from sd_seg_training.tokeniser import Tokeniser
 
 DOUBTFUL_GROUND = 0.08, 0.7  # the probability of ground
 DOUBT_SIDE = 7  # pixels
+PERHAPS_A_THING = 0.2  # of `unknown`, which often stays under a half on a small one
+LABELS_VERSION = 2  # of the rule that draws them, so that the cache holds none from another
 
 
 def without_doubtful_ground(drawn: np.ndarray, ground: Sequence[int]) -> np.ndarray:
@@ -55,7 +57,7 @@ class Teacher:
         self._network, self._tokeniser = copy.deepcopy(model.network).to(device), None
         if model.network.backbone is not None:
             self._tokeniser = Tokeniser(model, device, training_dtype("auto", device))
-        self._folder = cache_folder() / "labels" / model.fingerprint
+        self._folder = cache_folder() / "labels" / f"{model.fingerprint}-{LABELS_VERSION}"
 
     def completed(
         self, rgb: np.ndarray, mask: np.ndarray, known: np.ndarray, rare: np.ndarray
@@ -64,13 +66,15 @@ class Teacher:
 
         A set that knows no poles has drawn them as the wall behind, and one that knows only roads
         has drawn over the cars. But a marked guard rail that the teacher takes for a pavement is
-        the teacher's mistake, so only `rare` classes replace what is not ground.
+        the teacher's mistake, so only `rare` classes replace what is not ground. No set has a class
+        for unknown things, so whatever its mask says of one is left out.
         """
         ground = ground_classes(self._model.classes)
-        taught = without_doubtful_ground(self.labels(rgb), ground)
+        drawn = self.labels(rgb)
+        taught = without_doubtful_ground(drawn, ground)
         may_hide = np.isin(mask, ground) | np.isin(taught, rare)
         hidden = may_hide & ~np.isin(taught, [*known, VOID])
-        return np.where((mask == VOID) | hidden, taught, mask)
+        return np.where((mask == VOID) | (drawn == VOID) | hidden, taught, mask)
 
     def labels(self, rgb: np.ndarray) -> np.ndarray:
         """Kept in the cache, for a resumed run and for other students."""
@@ -90,11 +94,13 @@ class Teacher:
         tokens = self._tokeniser(image).float() if self._tokeniser else None
         logits = self._network(model.normalise(image), None, tokens) / model.temperature
         logits = functional.interpolate(logits.contiguous(), size, mode="bilinear")[0].cpu()
-        below = logits[:classes].softmax(0).cumsum(0)[:-1].numpy()
+        probabilities = logits[:classes].softmax(0)
+        below = probabilities.cumsum(0)[:-1].numpy()
         labels = (below < random.random(size, np.float32)).sum(0).astype(np.uint8)
         if model.network.has_unknown:
-            # Real streets hold a few real things, so doubt teaches nothing, except where the
-            # ground is still the likeliest class: there it is nearly always paint or a cover.
-            on_ground = np.isin(logits[:classes].max(0).indices, ground_classes(model.classes))
-            labels[(logits.softmax(0)[-1].numpy() > THING) & ~on_ground] = VOID
+            # Real streets hold a few real things, and any label on one would unteach `unknown`.
+            # But where the classes are sure of ground, it is nearly always paint or a cover.
+            ground = probabilities[ground_classes(model.classes)].sum(0)
+            thing = (logits.softmax(0)[-1] > PERHAPS_A_THING) & (ground < DOUBTFUL_GROUND[1])
+            labels[thing.numpy()] = VOID
         return labels
