@@ -13,8 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sd_seg_ros import Segmenter
+from sd_seg_ros.errors import EngineError
 from sd_seg_ros.inference.agreement import Agreement
-from sd_seg_ros.inference.engines import graph_cache, openvino_engine
+from sd_seg_ros.inference.engines import graph_cache, openvino_compiler, openvino_engine
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
 from sd_seg_ros.inference.engines.torch_engine import TorchEngine
 from sd_seg_ros.inference.quiet_openvino import openvino
@@ -219,6 +220,26 @@ def test_the_compiled_graph_is_cached_and_a_damaged_one_compiled_again(tmp_path,
     assert_same(segment(), expected)
     segment(seed=1)
     assert len(conversions) == 3
+
+
+@pytest.mark.newest_only
+def test_a_graph_that_its_export_changes_is_never_run_or_cached(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def segment(seed, backend="openvino"):
+        return Segmenter(MODELS["sprint"], 2, "cpu", backend, seed=seed, precision="float32")(FRAME)
+
+    segment(seed=1)
+    (path,) = graph_cache.folder().iterdir()
+    exports = [graph_cache.read(path.stem)[1:]] * (openvino_compiler.EXPORT_ATTEMPTS + 1)
+    export = openvino_compiler._export
+    monkeypatch.setattr(
+        openvino_compiler, "_export", lambda model: exports.pop() if exports else export(model)
+    )
+    with pytest.raises(EngineError, match="as it exports it"):
+        segment(seed=0)
+    assert list(graph_cache.folder().iterdir()) == [path]
+    assert_same(segment(seed=0), segment(seed=0, backend="reference"))  # at the second attempt
 
 
 def test_a_cache_that_cannot_be_written_only_warns(tmp_path, monkeypatch, caplog):
