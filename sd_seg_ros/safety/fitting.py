@@ -41,9 +41,9 @@ PASSES_MEASURED = (*range(1, 11), 16, 32)  # with few, much depends on the very 
 FRAMES_FOR_PASSES = 6
 # Of the frames of other places, the shares that a model's own thresholds flag. The expected error
 # gets most, since it is the best sign of wrong labels.
-RATES_ABROAD = {"expected_error": 0.06, "epistemic": 0.02, "novelty": 0.02}
+RATES_ABROAD = {"expected_error": 0.1, "epistemic": 0.02, "novelty": 0.02}
 # A model with no backbone is wrong there far more often, and is surer of itself when it is.
-RATES_WITHOUT_BACKBONE = {"expected_error": 0.1, "epistemic": 0.05, "novelty": 0.1}
+RATES_WITHOUT_BACKBONE = {"expected_error": 0.17, "epistemic": 0.03, "novelty": 0.1}
 LEAST_NOVELTY_ABROAD = 1.0  # many places differ by far more than an engine's rounding
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from sd_seg_ros.inference.segmenter import KEPT_ENGINES, Segmenter
 from sd_seg_ros.network.weights import Model
@@ -18,6 +19,7 @@ from sd_seg_ros.safety.fitting import SEEN_FRAMES_MARGIN, fit_calibration, fit_f
 from sd_seg_ros.safety.options import MIN_FRAMES, SafetyOptions
 from sd_seg_ros.segmentation import resize_frame
 from sd_seg_training.data import Split
+from sd_seg_training.data.artefacts import add_noise
 from sd_seg_training.data.split import spread
 from sd_seg_training.fitting.quantising import CHECKED_FRAMES, FITTED_FRAMES, quantised
 from sd_seg_training.fitting.temperature import fit_temperature
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
 DEFAULT_FALSE_ALARM_RATE = 0.05
 FAMILIAR_FRAMES, HELD_OUT_FRAMES = 300, 200  # at most, of a mixture
 MOST_PICTURES = 1000  # of a split, in memory at once
+GRAINY_EVERY, GRAIN = 8, (4, 18)  # frames, and standard deviations in grey levels
 
 
 def finished(model: Model, train: Split, val: Split, device: str) -> Model:
@@ -43,7 +46,7 @@ def finished(model: Model, train: Split, val: Split, device: str) -> Model:
     segmenter = Segmenter(model, device=device, backend=backend)
     abroad = _pictures(val, ~val.in_first_set)
     if len(abroad) >= MIN_FRAMES:
-        calibration = _for_other_places(segmenter, _pictures(train), abroad)
+        calibration = calibrated_for_other_places(segmenter, _pictures(train), abroad)
     elif pictures := [*_pictures(train), *_pictures(val)]:
         calibration = _for_these_frames(segmenter, pictures)
     else:
@@ -62,20 +65,32 @@ def _pictures(split: Split, wanted: np.ndarray | None = None) -> list[np.ndarray
     return [rgb for rgb in pictures if contrast(rgb) >= 2 * SafetyOptions().min_contrast]
 
 
-def _for_other_places(
+def calibrated_for_other_places(
     segmenter: Segmenter, trained_on: list[np.ndarray], held_out: list[np.ndarray]
 ) -> Calibration:
     def some(pictures: list[np.ndarray], most: int, job: str) -> Iterator[np.ndarray]:
         chosen = [pictures[index] for index in spread(len(pictures), most)]
         yield from track(chosen, job, len(chosen))
 
+    familiar = some(trained_on, FAMILIAR_FRAMES, "learning what is familiar")
     calibration = fit_for_other_places(
         segmenter,
-        some(trained_on, FAMILIAR_FRAMES, "learning what is familiar"),
+        familiar if segmenter.model.network.backbone is not None else _with_some_grain(familiar),
         some(held_out, HELD_OUT_FRAMES, "calibrating on held-out places"),
     )
     log.info("%s", calibration.thresholds)
     return calibration
+
+
+def _with_some_grain(pictures: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Stored pictures have little noise. A small network's first layers would then find a noisy
+    camera unfamiliar, long before its labels suffer."""
+    random = np.random.default_rng(0)
+    for index, rgb in enumerate(pictures):
+        if index % GRAINY_EVERY:
+            yield rgb
+        else:
+            yield add_noise(torch.from_numpy(rgb), random.uniform(*GRAIN), random).numpy()
 
 
 def _for_these_frames(segmenter: Segmenter, pictures: list[np.ndarray]) -> Calibration:

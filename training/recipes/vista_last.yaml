@@ -1,0 +1,14 @@
+# The last stage of `vista`, with `--init`: more real masks, and caution about road users.
+steps: 2800
+distinct_crops: 4000
+crop_size: 288
+min_scale: 0.8
+first_set: 0.35
+pasted_things: 0.8
+pasted_crops: 0.25
+camera_artefacts: 0.12
+learning_rate: 0.004
+hold_until: 0.2
+class_weights_until: 0.8
+loss_pixels: 60000
+caution: 2
