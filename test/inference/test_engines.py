@@ -1,6 +1,7 @@
 """Every engine computes what `reference` does, and does no more work than it must."""
 
 import copy
+import io
 import os
 import subprocess
 import sys
@@ -13,7 +14,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sd_seg_ros import Segmenter
-from sd_seg_ros.errors import EngineError
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines import graph_cache, openvino_compiler, openvino_engine
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
@@ -165,7 +165,7 @@ def test_half_precision_that_overflows_gives_way_to_float32(caplog):
 
 def test_bfloat16_is_used_where_the_cpu_has_it_unless_it_disagrees():
     sprint = Segmenter("sprint-1", device="cpu")
-    size, frame = (96, 128), draw_street(1, (96, 128))
+    size, frame = (360, 480), draw_street(1, (360, 480))
     has_it = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     # Adding the same to every logit changes no probability, but leaves 16 bits no digits.
     shifted = replace(sprint.model, network=copy.deepcopy(sprint.model.network))
@@ -223,23 +223,15 @@ def test_the_compiled_graph_is_cached_and_a_damaged_one_compiled_again(tmp_path,
 
 
 @pytest.mark.newest_only
-def test_a_graph_that_its_export_changes_is_never_run_or_cached(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-
-    def segment(seed, backend="openvino"):
-        return Segmenter(MODELS["sprint"], 2, "cpu", backend, seed=seed, precision="float32")(FRAME)
-
-    segment(seed=1)
-    (path,) = graph_cache.folder().iterdir()
-    exports = [graph_cache.read(path.stem)[1:]] * (openvino_compiler.EXPORT_ATTEMPTS + 1)
-    export = openvino_compiler._export
-    monkeypatch.setattr(
-        openvino_compiler, "_export", lambda model: exports.pop() if exports else export(model)
-    )
-    with pytest.raises(EngineError, match="as it exports it"):
-        segment(seed=0)
-    assert list(graph_cache.folder().iterdir()) == [path]
-    assert_same(segment(seed=0), segment(seed=0, backend="reference"))  # at the second attempt
+def test_a_compiled_graph_owns_its_weights():
+    tree = PassTree(MODELS["sprint"], {}, 1, torch.bfloat16, for_openvino=True)
+    compiled = openvino_compiler._convert(tree, torch.from_numpy(FRAME), {})
+    expected = compiled([FRAME]).to_tuple()
+    for weight in tree.state_dict().values():
+        weight.zero_()  # as when its memory is used again
+    compiled.export_model(graph := io.BytesIO())
+    answers = openvino.Core().import_model(graph, "CPU")([FRAME]).to_tuple()
+    assert all(map(np.allclose, answers, expected))
 
 
 def test_a_cache_that_cannot_be_written_only_warns(tmp_path, monkeypatch, caplog):

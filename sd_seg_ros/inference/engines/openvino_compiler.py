@@ -12,10 +12,9 @@ import threading
 import timeit
 import warnings
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
-import numpy as np
 import torch
 
 from sd_seg_ros.children import die_with_parent
@@ -32,7 +31,6 @@ from sd_seg_ros.network.weights import Model
 from sd_seg_ros.segmentation import Size
 
 MAX_PATHS_HERE = 16
-EXPORT_ATTEMPTS = 3
 PRECISIONS = ("float32", "bfloat16", "int8")
 
 
@@ -45,7 +43,7 @@ def compile_graph(
     precisions: Sequence[str],
 ) -> bytes:
     """In the fastest of these precisions that agrees with float32, or else in that: a byte with
-    its place in `PRECISIONS`, and then the graph as `import_graph` takes it.
+    its place in `PRECISIONS`, and then the graph as `Core.import_model` takes it.
 
     Converting holds Python's lock for up to seconds at a time. A caller off the main thread has
     other threads to think of, such as the node's heartbeat, so its graph is compiled elsewhere.
@@ -102,26 +100,9 @@ def _compile_here(
         if precision == "float32" or all(agrees(compiled, probe) for probe in probes):
             good[precision] = compiled
     good = good or {"float32": compiled_in("float32")}
-    fastest = min(good, key=seconds) if len(good) > 1 else next(iter(good))
-    compiled, frame = good[fastest], [probes[0].numpy()]
-    checked = compiled(frame).to_tuple()
-    # Now and then OpenVINO exports a sound graph as one that gives other answers.
-    for attempt in range(EXPORT_ATTEMPTS):
-        graph = _export(compiled_in(fastest) if attempt else compiled)
-        answers = import_graph(graph, fastest, config)(frame).to_tuple()
-        if all(map(partial(np.allclose, atol=1e-4, equal_nan=True), answers, checked)):
-            return bytes([PRECISIONS.index(fastest)]) + graph
-    raise EngineError("OpenVINO changes the graph's answers as it exports it: use backend torch")
-
-
-def import_graph(graph: bytes, precision: str, config: dict[str, Any]) -> Any:
-    settings = config | precision_hint(precision)
-    return openvino.Core().import_model(io.BytesIO(graph), "CPU", settings)
-
-
-def _export(compiled: Any) -> bytes:
-    compiled.export_model(graph := io.BytesIO())
-    return graph.getvalue()
+    fastest, graph = min(good, key=seconds) if len(good) > 1 else next(iter(good)), io.BytesIO()
+    good[fastest].export_model(graph)
+    return bytes([PRECISIONS.index(fastest)]) + graph.getvalue()
 
 
 def precision_hint(precision: str) -> dict[str, str]:
@@ -134,7 +115,9 @@ def _convert(tree: PassTree, frame: torch.Tensor, config: dict[str, Any]) -> Any
     with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")
         traced = torch.jit.trace(tree.eval(), frame, check_trace=False)
-        converted = openvino.convert_model(traced, input=[(list(frame.shape), openvino.Type.u8)])
+        # Shared bfloat16 weights would be freed with the tree, before the graph is exported.
+        inputs = [(list(frame.shape), openvino.Type.u8)]
+        converted = openvino.convert_model(traced, input=inputs, share_weights=False)
     return openvino.Core().compile_model(converted, "CPU", config)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import platform
 
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 
 from sd_seg_ros.inference.engines import graph_cache
-from sd_seg_ros.inference.engines.openvino_compiler import PRECISIONS, compile_graph, import_graph
+from sd_seg_ros.inference.engines.openvino_compiler import PRECISIONS, compile_graph, precision_hint
 from sd_seg_ros.inference.masks import distinct_paths
 from sd_seg_ros.inference.quiet_openvino import openvino
 from sd_seg_ros.inference.uncertainty import Statistics, output_names
@@ -61,7 +62,9 @@ class OpenVinoEngine:
             log.warning("int8 is too far off on this CPU with these passes: using float32")
         elif wanted:
             log.info("tried %s: using %s", " and ".join(wanted), self.precision)
-        self._request = import_graph(graph[1:], self.precision, config).create_infer_request()
+        config |= precision_hint(self.precision)
+        compiled = core.import_model(io.BytesIO(graph[1:]), "CPU", config)
+        self._request = compiled.create_infer_request()
         self(np.zeros((*size, 3), np.uint8))  # the first run allocates
 
     def __call__(self, rgb: np.ndarray) -> Statistics:
