@@ -225,12 +225,13 @@ def test_the_compiled_graph_is_cached_and_a_damaged_one_compiled_again(tmp_path,
 @pytest.mark.newest_only
 def test_a_compiled_graph_owns_its_weights():
     tree = PassTree(MODELS["sprint"], {}, 1, torch.bfloat16, for_openvino=True)
-    compiled = openvino_compiler._convert(tree, torch.from_numpy(FRAME), {})
+    config = openvino_compiler.precision_hint("float32")  # which every CPU can run
+    compiled = openvino_compiler._convert(tree, torch.from_numpy(FRAME), config)
     expected = compiled([FRAME]).to_tuple()
     for weight in tree.state_dict().values():
         weight.zero_()  # as when its memory is used again
     compiled.export_model(graph := io.BytesIO())
-    answers = openvino.Core().import_model(graph, "CPU")([FRAME]).to_tuple()
+    answers = openvino.Core().import_model(graph, "CPU", config)([FRAME]).to_tuple()
     assert all(map(np.allclose, answers, expected))
 
 
