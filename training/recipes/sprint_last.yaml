@@ -1,5 +1,5 @@
-# The last stage of `sprint`, with `--init`. So small a network is less accurate, and finds its own
-# errors less well, if it learns all of its teacher's doubt.
+# The last stage of `sprint`, with `--init`. It has more real masks, caution about road users,
+# bad light and surer labels from the teacher.
 steps: 12000
 learning_rate: 0.005
 hold_until: 0.15
