@@ -88,6 +88,8 @@ class Network(nn.Module):
     ) -> Tensor:
         """Without masks, the whole network runs and nothing is dropped.
 
+        Masks for several times as many samples give that many passes of the batch, one after the
+        other. They share the steps that nothing random leads to.
         `tokens` is the backbone's output for these images, if the caller has it already.
         """
         return self.run(images, masks, tokens=tokens)[self.steps[-1].name]
@@ -106,8 +108,11 @@ class Network(nn.Module):
             inputs = [values[name] for name in step.inputs]
             if step.name == BACKBONE and tokens is not None:
                 y = tokens
+            elif masks:
+                keep = masks.get(step.name)
+                y = self.run_step(step, _for_each_pass(inputs, keep), keep)
             else:
-                y = self.run_step(step, inputs, masks.get(step.name) if masks else None)
+                y = self.run_step(step, inputs)
             values[step.name] = y = crop(y, sizes[step.crop_to]) if step.crop_to else y
             sizes[step.name] = y.shape[2:]
             for name in step.inputs:
@@ -120,6 +125,11 @@ class Network(nn.Module):
         if keep is not None:
             y = y * step.gains(keep)[:, :, None, None].to(y)
         return inputs[0] + y if step.kind == "residual" else y
+
+
+def _for_each_pass(inputs: list[Tensor], keep: Tensor | None) -> list[Tensor]:
+    samples = max(len(each) for each in (*inputs, keep) if each is not None)
+    return [x if len(x) == samples else torch.cat([x] * (samples // len(x))) for x in inputs]
 
 
 def crop(x: Tensor, size: torch.Size) -> Tensor:

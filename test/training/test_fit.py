@@ -37,6 +37,7 @@ def trainer(toy_data, architecture=TINY, recipe=SMALL, seed=0):
         (TINY, load_recipe("paper").lasting(6)),
         (TINY, SMALL.updated({"precision": "bfloat16"})),
         (TINY, SMALL.updated({"precision": "float16"})),
+        (PRESETS["sprint"], SMALL.updated({"disagreement": 1, "class_weights_until": 0})),
     ],
 )
 def test_a_resumed_run_goes_on_as_if_never_stopped(toy_data, tmp_path, architecture, recipe):

@@ -47,6 +47,7 @@ class Recipe(Settings):
     class_weights_until: float = setting(0.9, "Share of the run with weighted classes.", 0, 1)
     lovasz_weight: float = setting(0.75, "Weight of the Lovasz loss beside cross-entropy.", 0, 10)
     caution: float = setting(0.0, "Extra weight of a person or vehicle taken for ground.", 0, 100)
+    disagreement: float = setting(0.0, "Weight of `epistemic` as a sign of wrong labels.", 0, 100)
     loss_pixels: int = setting(100_000, "Pixels of a batch in the loss. 0: all.", 0, 10**9)
     epochs: int = setting(0, "Passes over the frames, instead of steps. 0: steps.", 0, 10**6)
     patience: int = setting(0, "Stop after so many epochs with no gain on val. 0: never.", 0, 10**6)
@@ -67,6 +68,8 @@ class Recipe(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.disagreement and self.class_weights_until == 1:
+            raise InputError("disagreement is taught after class_weights_until, so lower that")
         if self.min_scale > self.max_scale:
             raise InputError(f"min_scale {self.min_scale} is above max_scale {self.max_scale}")
 

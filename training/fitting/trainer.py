@@ -26,6 +26,7 @@ from sd_seg_training.fitting.frames import Frames
 from sd_seg_training.fitting.loss import Caution, class_weights, doubt_on_things, segmentation_loss
 from sd_seg_training.fitting.memory_format import prepare_for_training
 from sd_seg_training.fitting.optimiser import build_optimisers
+from sd_seg_training.fitting.passes import disagreement_loss, mean_of_passes
 from sd_seg_training.fitting.recipe import Recipe
 from sd_seg_training.fitting.transfer import take_over
 from sd_seg_training.precision import training_dtype
@@ -113,20 +114,25 @@ class Trainer:
         images = self.model.normalise(images).contiguous(memory_format=torch.channels_last)
 
         network.train().zero_grad()
-        with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
-            logits = self._forward(images, network.draw_masks(len(images), generator), tokens)
         # Weights find the rare classes; ending without them restores honest probabilities.
-        weights = self._class_weights if step < recipe.class_weights_until * recipe.steps else None
+        ending = step >= recipe.class_weights_until * recipe.steps
+        passes = 2 if ending and recipe.disagreement else 1
+        masks = network.draw_masks(passes * len(images), generator)
+        with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
+            logits = self._forward(images, masks, tokens)
         loss = segmentation_loss(
-            logits,
+            mean_of_passes(logits, len(images)),
             labels,
-            weights,
+            None if ending else self._class_weights,
             recipe.lovasz_weight,
             generator,
             recipe.loss_pixels,
             self._doubt,
             self._caution,
         )
+        if passes > 1:
+            classes, stride = len(self.model.classes), network.output_stride
+            loss = loss + recipe.disagreement * disagreement_loss(logits, labels, classes, stride)
         if not np.isfinite(mean_loss := self.processes.sum(loss) / self.processes.size):
             raise InputError(f"training diverged at step {step}: lower the recipe's learning_rate")
         self._scaler.scale(loss).backward()
