@@ -39,12 +39,6 @@ ALARMS_TO_SUPPORT_A_RATE = 5
 # The scores at these numbers of passes are measured on a few frames; others are interpolated.
 PASSES_MEASURED = (*range(1, 11), 16, 32)  # with few, much depends on the very masks
 FRAMES_FOR_PASSES = 6
-# Of the frames of other places, the shares that a model's own thresholds flag. The expected error
-# gets most, since it is the best sign of wrong labels.
-RATES_ABROAD = {"expected_error": 0.1, "epistemic": 0.02, "novelty": 0.02}
-# A model with no backbone is wrong there far more often, and is surer of itself when it is.
-RATES_WITHOUT_BACKBONE = {"expected_error": 0.17, "epistemic": 0.03, "novelty": 0.1}
-LEAST_NOVELTY_ABROAD = 1.0  # many places differ by far more than an engine's rounding
 
 
 class Fold(NamedTuple):
@@ -113,7 +107,7 @@ def fit_calibration(
 
     def fitted_to(chosen: np.ndarray) -> tuple[Thresholds, Familiarity]:
         folds = stretches(len(chosen), guard_frames)
-        novelty = _allowing(held_out_novelty(features[chosen], folds), NOVELTY_SHARE * rate)
+        novelty = allowing(held_out_novelty(features[chosen], folds), NOVELTY_SHARE * rate)
         error, epistemic = (
             uncertainty_margin
             * held_out_threshold(score, folds, (1 - NOVELTY_SHARE) / 2 * rate, least)
@@ -139,37 +133,10 @@ def fit_calibration(
         rate,
         region,
         thresholds,
-        _factors_by_passes(segmenter, samples, region),
+        factors_by_passes(segmenter, samples, region),
         familiarity,
     )
     return Fit(calibration, float(flagged.mean()), samples)
-
-
-def fit_for_other_places(
-    segmenter: Segmenter, trained_on: Iterable[np.ndarray], held_out: Iterable[np.ndarray]
-) -> Calibration:
-    """A model's own calibration, under which an ordinary place that it never saw is safe.
-
-    What it was trained on is familiar, and the places that were held out set the thresholds.
-    """
-    region = Region()
-    familiar = _observe(segmenter.with_passes(1), trained_on, region).features
-    familiarity = Familiarity.fit(familiar)
-    features, uncertainty, _, samples = _observe(segmenter, held_out, region)
-    check_enough_frames(len(features))
-    scores = np.column_stack([uncertainty, familiarity.distance(features)]).clip(1e-6)
-    rates = RATES_WITHOUT_BACKBONE if segmenter.model.network.backbone is None else RATES_ABROAD
-    error, epistemic, novelty = map(_allowing, scores.T, rates.values())
-    return Calibration(
-        segmenter.source,
-        segmenter.model.fingerprint,
-        len(familiar) + len(features),
-        round(sum(rates.values()), 6),
-        region,
-        Thresholds(error, epistemic, max(novelty, LEAST_NOVELTY_ABROAD)),
-        _factors_by_passes(segmenter, samples, region),
-        familiarity,
-    )
 
 
 def lowest_supported_rate(frames: int) -> float:
@@ -200,7 +167,7 @@ def held_out_threshold(
     excess = np.concatenate(
         [score[held] / np.quantile(score[rest], 1 - rate) for held, rest in folds]
     )
-    margin = max(1.0, _allowing(excess, rate))
+    margin = max(1.0, allowing(excess, rate))
     return max(float(margin * np.quantile(score, 1 - rate)), least)
 
 
@@ -216,7 +183,7 @@ def _uncertainty_at_home(segmenter: Segmenter) -> tuple[float, float]:
     return limits.expected_error / SEEN_FRAMES_MARGIN, limits.epistemic / SEEN_FRAMES_MARGIN
 
 
-def _allowing(values: np.ndarray, rate: float) -> float:
+def allowing(values: np.ndarray, rate: float) -> float:
     """The lowest limit that no more than `rate` of the values pass."""
     return float(np.sort(values)[-1 - int(rate * len(values))])
 
@@ -242,7 +209,7 @@ def _observe(segmenter: Segmenter, frames: Iterable[np.ndarray], region: Region)
     return _Observed(np.array(features), np.array(uncertainty), np.array(things), samples)
 
 
-def _factors_by_passes(
+def factors_by_passes(
     segmenter: Segmenter, samples: list[np.ndarray], region: Region
 ) -> dict[int, tuple[float, float]]:
     """How the two uncertainty scores at other numbers of passes compare with those fitted."""

@@ -35,6 +35,25 @@ class Familiarity:
         arrays = mean, scale, axes[:AXES], variances[:AXES], np.array([SHRINKAGE])
         return cls(*(array.astype(np.float32) for array in arrays))
 
+    def wary_of(self, shifts: np.ndarray, share: float) -> Familiarity:
+        """The same, but `share` of the squared distance lies along these (shifts, features).
+
+        A mean over all features hides a change in a few directions. Each shift is measured by
+        Fisher's discriminant, in standard deviations of the familiar frames.
+        """
+        axes, other = self.axes.astype(np.float64), float(self.other_variance[0])
+        count = len(self.mean)
+        precision = axes.T * (1 / self.variances - 1 / other) @ axes + np.eye(count) / other
+        moves = shifts / self.scale
+        directions = moves @ precision
+        directions /= np.sqrt((directions * moves).sum(1, keepdims=True))
+        precision = (1 - share) * precision + share * count / len(moves) * directions.T @ directions
+        # Across these, the precision is still the same in every direction.
+        basis = np.linalg.svd(np.vstack([axes, directions]), full_matrices=False)[2]
+        along, turned = np.linalg.eigh(basis @ precision @ basis.T)
+        arrays = turned.T @ basis, 1 / along, self.other_variance / (1 - share)
+        return Familiarity(self.mean, self.scale, *(each.astype(np.float32) for each in arrays))
+
     def distance(self, features: np.ndarray) -> np.ndarray:
         """The root mean square, in standard deviations, for (..., features)."""
         z = (features.astype(np.float64) - self.mean) / self.scale

@@ -56,3 +56,17 @@ def test_novelty_is_the_mahalanobis_distance_under_the_shrunk_covariance():
     shrunk = (1 - SHRINKAGE) * covariance + SHRINKAGE * np.eye(100)
     expected = np.sqrt((z * np.linalg.solve(shrunk, z.T).T).mean(1))
     np.testing.assert_allclose(fitted.distance(queries), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("count", [20, 150])  # features: fewer and more than the axes
+def test_a_wary_distance_mixes_in_fishers_discriminants(count):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(60, 8)) @ random.normal(size=(8, count))
+    plain, shifts, queries = Familiarity.fit(features), *random.normal(size=(2, 3, count))
+    covariance = np.cov(features / plain.scale, rowvar=False, bias=True)
+    shrunk = (1 - SHRINKAGE) * covariance + SHRINKAGE * np.eye(count)
+    directions = np.linalg.solve(shrunk, (shifts / plain.scale).T)
+    variances = np.diag(directions.T @ shrunk @ directions)
+    along = ((queries - plain.mean) / plain.scale @ directions) ** 2 / variances
+    expected = np.sqrt(0.3 * plain.distance(queries) ** 2 + 0.7 * along.mean(1))
+    np.testing.assert_allclose(plain.wary_of(shifts, 0.7).distance(queries), expected, rtol=1e-4)

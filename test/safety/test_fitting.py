@@ -10,11 +10,9 @@ from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.safety.calibration import Calibration
 from sd_seg_ros.safety.fitting import (
-    RATES_WITHOUT_BACKBONE,
     SEEN_FRAMES_MARGIN,
     STRETCHES,
     fit_calibration,
-    fit_for_other_places,
     held_out_novelty,
     held_out_threshold,
     stretches,
@@ -93,21 +91,6 @@ def test_a_calibration_holds_for_other_passes(site, street, passes):
     fitted = Segmenter(calibration=site, device="cpu")
     other = fitted.with_passes(passes, "torch")
     assert relative_level(other) == pytest.approx(relative_level(fitted), rel=0.3)
-
-
-@pytest.mark.newest_only
-def test_held_out_places_set_a_models_own_thresholds():
-    segmenter = Segmenter(random_model(temperature=0.1), 2, "cpu", "torch")
-    home = [draw_street(time_s, (56, 72)) for time_s in range(60)]
-    random = np.random.default_rng(0)
-    abroad = [FAULTS["fog"](rgb, random.uniform(0.2, 0.6), random) for rgb in 2 * home[:50]]
-    segmenter.calibration = fit_for_other_places(segmenter, home, abroad)
-    judge = Judge(segmenter)
-    scores = [judge(rgb, segmenter.unscaled(rgb)).scores for rgb in abroad]
-    for name, rate in RATES_WITHOUT_BACKBONE.items():
-        over = sum(each[name] > judge.thresholds[name] * (1 + 1e-6) for each in scores)
-        assert over == round(100 * rate), name
-    assert segmenter(home[0]).novelty < min(each["novelty"] for each in scores)
 
 
 @pytest.mark.newest_only

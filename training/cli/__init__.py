@@ -3,7 +3,7 @@
 from typing import NoReturn
 
 from sd_seg_ros import command_line
-from sd_seg_training.cli import download, evaluate, fit, label, reproduce, teach
+from sd_seg_training.cli import download, evaluate, fit, label, recalibrate, reproduce, teach
 
 app = command_line.new_app("Train and evaluate the models that sd-seg runs.")
 for command in (
@@ -11,6 +11,7 @@ for command in (
     teach.teach,
     download.download,
     fit.fit,
+    recalibrate.recalibrate,
     evaluate.evaluate,
     reproduce.reproduce,
 ):

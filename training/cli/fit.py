@@ -16,13 +16,7 @@ Rate = Annotated[float | None, typer.Option(min=0, help="The deepest rate, inste
 
 
 def fit(
-    data: Annotated[
-        list[Path],
-        typer.Option(
-            envvar="CAMVID_DIR",
-            help="A folder of images and masks. Repeat it for sets with partial masks or none.",
-        ),
-    ],
+    data: flags.Sets,
     output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder.")],
     model: Annotated[
         str | None,
@@ -44,10 +38,7 @@ def fit(
         str | None, typer.Option(help="A model that labels what the further sets leave unlabelled.")
     ] = None,
     cutouts: flags.Cutouts = None,
-    hold_out: Annotated[
-        list[str] | None,
-        typer.Option(help="A folder's name, or a pattern of paths, to calibrate on and not train."),
-    ] = None,
+    hold_out: flags.HoldOut = None,
     calibrate: Annotated[
         bool, typer.Option(help="Fit a temperature and a calibration. A teacher needs neither.")
     ] = True,

@@ -6,6 +6,17 @@ from typing import Annotated
 import typer
 
 Data = Annotated[Path, typer.Option(envvar="CAMVID_DIR", help="A folder of images and masks.")]
+Sets = Annotated[
+    list[Path],
+    typer.Option(
+        envvar="CAMVID_DIR",
+        help="A folder of images and masks. Repeat it for sets with partial masks or none.",
+    ),
+]
+HoldOut = Annotated[
+    list[str] | None,
+    typer.Option(help="A folder's name, or a pattern of paths, to calibrate on and not train."),
+]
 Images = Annotated[Path | None, typer.Option(help="The images' folder, if it is not found.")]
 Masks = Annotated[Path | None, typer.Option(help="The masks' folder, if it is not found.")]
 Classes = Annotated[Path | None, typer.Option(help="The class file, if it is not found.")]

@@ -22,7 +22,7 @@ from sd_seg_training.data.dataset import Dataset
 from sd_seg_training.data.exports import read_export
 from sd_seg_training.data.folders import Pair
 from sd_seg_training.data.shelf import Load, Loaded, Shelf
-from sd_seg_training.data.split import VOID, Split, rare_classes
+from sd_seg_training.data.split import VOID, Split, rare_classes, spread
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +74,13 @@ def load_mixture(
         train = list(_completed(train, complete, shelf))
     val = [frame for frame in frames if frame.held_out]
     return _split(train, first.classes), _split(val, first.classes)
+
+
+def read_footage(place: Path, size: Size, most: int) -> list[np.ndarray]:
+    """So many of a folder's frames at most, evenly spaced, at the area of `size`."""
+    paths = folders.unlabelled_images(place)
+    frames = (read_image(paths[index]) for index in spread(len(paths), most))
+    return [resize_frame(rgb, working_size(rgb.shape[:2], size)) for rgb in frames]
 
 
 def _matches(path: Path, pattern: str) -> bool:

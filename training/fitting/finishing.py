@@ -8,28 +8,25 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from sd_seg_ros.inference.segmenter import KEPT_ENGINES, Segmenter
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.progress import track
 from sd_seg_ros.safety.blindness import contrast
 from sd_seg_ros.safety.calibration import Calibration
-from sd_seg_ros.safety.fitting import SEEN_FRAMES_MARGIN, fit_calibration, fit_for_other_places
+from sd_seg_ros.safety.fitting import SEEN_FRAMES_MARGIN, fit_calibration
 from sd_seg_ros.safety.options import MIN_FRAMES, SafetyOptions
 from sd_seg_ros.segmentation import resize_frame
 from sd_seg_training.data import Split
-from sd_seg_training.data.artefacts import add_noise
 from sd_seg_training.data.split import spread
+from sd_seg_training.fitting.other_places import Picture, fit_for_other_places
 from sd_seg_training.fitting.quantising import CHECKED_FRAMES, FITTED_FRAMES, quantised
 from sd_seg_training.fitting.temperature import fit_temperature
 
 log = logging.getLogger(__name__)
 
 DEFAULT_FALSE_ALARM_RATE = 0.05
-FAMILIAR_FRAMES, HELD_OUT_FRAMES = 300, 200  # at most, of a mixture
 MOST_PICTURES = 1000  # of a split, in memory at once
-GRAINY_EVERY, GRAIN = 8, (4, 18)  # frames, and standard deviations in grey levels
 
 
 def finished(model: Model, train: Split, val: Split, device: str) -> Model:
@@ -41,13 +38,10 @@ def finished(model: Model, train: Split, val: Split, device: str) -> Model:
     log.info("the temperature is %g", temperature)
     seen, held_out = _some(train, FITTED_FRAMES), _some(val, CHECKED_FRAMES)
     model = quantised(model, seen, held_out)
-    shapes = {image.shape for image in (*train.images, *val.images)}
-    backend = "torch" if len(shapes) > KEPT_ENGINES else "auto"  # each would be compiled anew
-    segmenter = Segmenter(model, device=device, backend=backend)
-    abroad = _pictures(val, ~val.in_first_set)
-    if len(abroad) >= MIN_FRAMES:
-        calibration = calibrated_for_other_places(segmenter, _pictures(train), abroad)
-    elif pictures := [*_pictures(train), *_pictures(val)]:
+    segmenter = segmenter_for(model, device, train, val)
+    if len(abroad := pictures_of(val, ~val.in_first_set)) >= MIN_FRAMES:
+        calibration = fit_for_other_places(segmenter, pictures_of(train), abroad)
+    elif pictures := [rgb for split in (train, val) for _, rgb in pictures_of(split)]:
         calibration = _for_these_frames(segmenter, pictures)
     else:
         log.warning("the frames have next to nothing in them, so the model has no calibration")
@@ -55,42 +49,23 @@ def finished(model: Model, train: Split, val: Split, device: str) -> Model:
     return replace(model, calibration=calibration.as_dict())
 
 
+def segmenter_for(model: Model, device: str, *splits: Split) -> Segmenter:
+    shapes = {image.shape for split in splits for image in split.images}
+    backend = "torch" if len(shapes) > KEPT_ENGINES else "auto"  # each would be compiled anew
+    return Segmenter(model, device=device, backend=backend)
+
+
+def pictures_of(split: Split, wanted: np.ndarray | None = None) -> list[Picture]:
+    """Those that have something in them."""
+    places = np.arange(len(split)) if wanted is None else np.flatnonzero(wanted)
+    origins, least = split.origins or [0] * len(split), 2 * SafetyOptions().min_contrast
+    chosen = places[spread(len(places), MOST_PICTURES)]
+    pictures = (Picture(origins[index], split.images[index].numpy()) for index in chosen)
+    return [picture for picture in pictures if contrast(picture.rgb) >= least]
+
+
 def _some(split: Split, most: int) -> list[np.ndarray]:
     return [split.images[index].numpy() for index in spread(len(split), most)]
-
-
-def _pictures(split: Split, wanted: np.ndarray | None = None) -> list[np.ndarray]:
-    places = np.arange(len(split)) if wanted is None else np.flatnonzero(wanted)
-    pictures = (split.images[places[n]].numpy() for n in spread(len(places), MOST_PICTURES))
-    return [rgb for rgb in pictures if contrast(rgb) >= 2 * SafetyOptions().min_contrast]
-
-
-def calibrated_for_other_places(
-    segmenter: Segmenter, trained_on: list[np.ndarray], held_out: list[np.ndarray]
-) -> Calibration:
-    def some(pictures: list[np.ndarray], most: int, job: str) -> Iterator[np.ndarray]:
-        chosen = [pictures[index] for index in spread(len(pictures), most)]
-        yield from track(chosen, job, len(chosen))
-
-    familiar = some(trained_on, FAMILIAR_FRAMES, "learning what is familiar")
-    calibration = fit_for_other_places(
-        segmenter,
-        familiar if segmenter.model.network.backbone is not None else _with_some_grain(familiar),
-        some(held_out, HELD_OUT_FRAMES, "calibrating on held-out places"),
-    )
-    log.info("%s", calibration.thresholds)
-    return calibration
-
-
-def _with_some_grain(pictures: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """Stored pictures have little noise. A small network's first layers would then find a noisy
-    camera unfamiliar, long before its labels suffer."""
-    random = np.random.default_rng(0)
-    for index, rgb in enumerate(pictures):
-        if index % GRAINY_EVERY:
-            yield rgb
-        else:
-            yield add_noise(torch.from_numpy(rgb), random.uniform(*GRAIN), random).numpy()
 
 
 def _for_these_frames(segmenter: Segmenter, pictures: list[np.ndarray]) -> Calibration:
