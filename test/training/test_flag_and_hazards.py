@@ -38,9 +38,21 @@ def test_the_flag_curve_of_twenty_frames():
     assert (figures["flagged"], figures["worst_tenth_flagged"]) == (10, 50)
     assert figures["error_flagged"] == pytest.approx(17.5)
     tenth = {"flagged": 10, "error_let_through": (136 + 19) / 18, "least_possible": 8.5}
-    assert figures["flag_curve"][2] == pytest.approx(tenth | {"by_expected_error": 10.5})
+    by_expected = {"by_expected_error": 10.5, "worst_tenth_by_expected_error": 0}
+    assert figures["flag_curve"][2] == pytest.approx(tenth | by_expected)
     curve.add(Assessment({"expected_error": 0}, 0, frozenset()), truth, truth + VOID)
     assert curve.summary()["flag_curve"] == figures["flag_curve"]
+
+
+def test_expected_error_finds_the_worst_tenth_as_far_down_as_it_ranks_them():
+    curve, truth = FlagCurve(Region(0, 0, 1, 1)), np.zeros((10, 10), np.uint8)
+    for wrong in range(20):
+        assessment = Assessment({"expected_error": 14.5 if wrong == 19 else wrong}, 0, frozenset())
+        curve.add(assessment, np.arange(100).reshape(10, 10) < wrong, truth)
+    found = {
+        p["flagged"]: p["worst_tenth_by_expected_error"] for p in curve.summary()["flag_curve"]
+    }
+    assert [found[share] for share in (0, 5, 20, 30)] == [0, 50, 50, 100]
 
 
 def test_a_person_is_free_ground_only_if_labelled_ground_and_no_thing():

@@ -11,7 +11,7 @@ from sd_seg_ros.safety.region import Region
 from sd_seg_ros.safety.scores import Assessment
 from sd_seg_training.data import VOID
 
-FLAGGED_SHARES = (0, 5, 10, 20, 30, 50, 70)  # percent
+FLAGGED_SHARES = (0, 5, 10, 15, 20, 30, 50, 70)  # percent
 
 
 class FlagCurve:
@@ -37,7 +37,9 @@ class FlagCurve:
 
         def point(share: int) -> dict[str, float]:
             kept = len(error) - len(error) * share // 100
-            return {"flagged": share, **{name: _mean(each[:kept]) for name, each in ranked.items()}}
+            errors = {name: _mean(each[:kept]) for name, each in ranked.items()}
+            found = 100 * _mean(np.isin(worst, np.argsort(expected, kind="stable")[kept:]))
+            return {"flagged": share, **errors, "worst_tenth_by_expected_error": found}
 
         return {
             "flagged": 100 * _mean(frames[:, 0]),
