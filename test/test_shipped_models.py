@@ -10,7 +10,7 @@ from sd_seg_training.evaluation.evaluate import evaluate
 @pytest.mark.parametrize(
     ("name", "every", "miou", "ece"),
     [
-        ("sprint-2", 1, 61.5, 1.2),
+        ("sprint-2", 1, 62, 1.2),
         ("sprint-1", 1, 62, 1.2),
         ("lite-1", 3, 58, 2),
         ("medium-1", 4, 61, 1.2),
