@@ -23,3 +23,5 @@ def test_accuracy_and_calibration_on_the_test_split(camvid, name, every, miou, e
     figures = evaluate(Segmenter(name, device="cpu"), split, range(0, len(split), every))
     assert figures["miou"] >= miou and figures["ece"] <= ece
     assert figures["auroc_entropy"] >= 87.5
+    if name.startswith("sprint"):
+        assert figures["auroc_epistemic"] >= 85

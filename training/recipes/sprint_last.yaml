@@ -1,4 +1,4 @@
-# The last stage of `sprint`, with `--init`. It has more real masks, caution about road users,
+# A third stage of `sprint`, with `--init`. It has more real masks, caution about road users,
 # bad light and surer labels from the teacher.
 steps: 12000
 learning_rate: 0.005
