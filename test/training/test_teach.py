@@ -35,7 +35,7 @@ def site(tmp_path_factory, street):
 @pytest.fixture
 def teach(capsys, site, tmp_path, monkeypatch):
     """With crops that fit these frames, and an engine that has nothing to compile."""
-    for name in ("teach", "teach_student"):
+    for name in ("teach", "teach_student", "teach_unmarked"):
         (tmp_path / f"{name}.yaml").write_text(
             "crop_size: 100\nwarmup_steps: 3\ndistinct_crops: 48"
         )

@@ -56,7 +56,8 @@ def teach(
         output / ("head" if data else "student")
     ).exists():
         raise InputError(f"{output} holds another run's model: choose another folder")
-    of_head, of_student = (load_recipe(name).lasting(steps) for name in ("teach", "teach_student"))
+    recipes = "teach", "teach_student" if data else "teach_unmarked"
+    of_head, of_student = (load_recipe(name).lasting(steps) for name in recipes)
     sources = [open_source(each, topic, bit_depth) for each in footage]
     check_writable(output)
 
