@@ -3,6 +3,7 @@
 import pytest
 
 from sd_seg_ros import Segmenter
+from sd_seg_ros.safety.scores import Judge
 from sd_seg_training.data import load_split
 from sd_seg_training.evaluation.evaluate import evaluate
 
@@ -25,3 +26,11 @@ def test_accuracy_and_calibration_on_the_test_split(camvid, name, every, miou, e
     assert figures["auroc_entropy"] >= 87.5
     if name.startswith("sprint"):
         assert figures["auroc_epistemic"] >= 85
+
+
+@pytest.mark.parametrize("name", ["sprint", "vista_fast"])
+def test_a_camera_that_is_upside_down_is_flagged(camvid, name, request):
+    segmenter, images = request.getfixturevalue(name), load_split(camvid, "val").images
+    for index in range(0, len(images), 20):
+        rgb = images[index].numpy()[::-1].copy()
+        assert Judge(segmenter)(rgb, segmenter(rgb)).unsafe

@@ -65,7 +65,7 @@ def test_one_broken_image_costs_no_other(capsys, tmp_path, footage):
 
 def test_calibrating_makes_a_strange_place_familiar(capsys, tmp_path, street):
     for index, rgb in enumerate(street):
-        write_image(tmp_path / "in" / f"{index}.bmp", rgb[::-1])  # a camera upside down
+        write_image(tmp_path / "in" / f"{index}.bmp", rgb[::-1] // 4)  # upside down, and dim
     site, rest = tmp_path / "site.yaml", ("run", tmp_path / "in", "--frames", "100:")
     calibrate = ("calibrate", tmp_path / "in", "-o", site, "--false-alarm-rate", 0.05)
     short = sd_seg(capsys, *calibrate, "--frames", ":99")

@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from collections import defaultdict, deque
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import GetParameters, SetParameters
+from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -126,7 +128,8 @@ class Rig:
         executor = SingleThreadedExecutor()
         executor.add_node(self.node)
         while not self._closing:
-            executor.spin_once(timeout_sec=0.05)
+            with suppress(InvalidHandle):  # the test's thread has just destroyed a camera
+                executor.spin_once(timeout_sec=0.05)
 
     @property
     def network_pid(self):
