@@ -10,6 +10,7 @@ from sd_seg_ros.settings import Setting, Settings, setting
 
 FALSE_ALARM_RATE = Setting(0.01, "Share of normal frames that may be flagged.", 0.0001, 0.5)
 MIN_FRAMES = 100
+FLAGGED_SHARE = 0.15  # of held-out places' frames, by a model's own thresholds
 FROM_CALIBRATION = -1.0
 
 

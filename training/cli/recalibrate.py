@@ -9,6 +9,7 @@ import typer
 from sd_seg_ros import command_line
 from sd_seg_ros.errors import InputError
 from sd_seg_ros.inference.options import DEFAULTS
+from sd_seg_ros.safety.options import FLAGGED_SHARE, MIN_FRAMES
 from sd_seg_training.cli import flags
 
 
@@ -23,7 +24,7 @@ def recalibrate(
     ] = None,
     flagged_share: Annotated[
         float, typer.Option(min=0.05, max=0.5, help="Of the held-out frames, by the three scores.")
-    ] = 0.15,
+    ] = FLAGGED_SHARE,
     images: flags.Images = None,
     masks: flags.Masks = None,
     classes: flags.Classes = None,
@@ -37,7 +38,6 @@ def recalibrate(
 
     from sd_seg_ros.network.catalogue import find_model
     from sd_seg_ros.network.weights import load_model, save_model
-    from sd_seg_ros.safety.options import MIN_FRAMES
     from sd_seg_training.data import Dataset
     from sd_seg_training.data.folders import find_places
     from sd_seg_training.data.mixture import load_mixture, read_footage

@@ -32,13 +32,13 @@ class FlagCurve:
         frames = np.array(self._frames).reshape(-1, 4)
         flagged, risk, expected, error = frames[~np.isnan(frames[:, 3])].T
         worst = np.argsort(-error, kind="stable")[: math.ceil(len(error) / 10)]
-        orders = {"error_let_through": risk, "by_expected_error": expected, "least_possible": error}
-        ranked = {name: error[np.argsort(by, kind="stable")] for name, by in orders.items()}
+        scores = {"error_let_through": risk, "by_expected_error": expected, "least_possible": error}
+        orders = {name: np.argsort(by, kind="stable") for name, by in scores.items()}
 
         def point(share: int) -> dict[str, float]:
             kept = len(error) - len(error) * share // 100
-            errors = {name: _mean(each[:kept]) for name, each in ranked.items()}
-            found = 100 * _mean(np.isin(worst, np.argsort(expected, kind="stable")[kept:]))
+            errors = {name: _mean(error[order[:kept]]) for name, order in orders.items()}
+            found = 100 * _mean(np.isin(worst, orders["by_expected_error"][kept:]))
             return {"flagged": share, **errors, "worst_tenth_by_expected_error": found}
 
         return {

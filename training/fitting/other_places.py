@@ -18,7 +18,7 @@ from sd_seg_ros.progress import track
 from sd_seg_ros.safety.calibration import Calibration, Thresholds
 from sd_seg_ros.safety.fitting import FRAMES_FOR_PASSES, allowing, factors_by_passes
 from sd_seg_ros.safety.novelty import Familiarity
-from sd_seg_ros.safety.options import check_enough_frames
+from sd_seg_ros.safety.options import FLAGGED_SHARE, check_enough_frames
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.safety.scores import uncertainty_ahead
 from sd_seg_ros.simulation.faults import FAULTS
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # Shares of the held-out frames. Expected error, the best sign of wrong labels, gets the rest.
-FLAGGED_SHARE, EPISTEMIC_RATE, NOVELTY_RATE = 0.15, 0.01, 0.03
+EPISTEMIC_RATE, NOVELTY_RATE = 0.01, 0.03
 MOST_FRAMES = 300  # of each sort
 HARMLESS, RUINOUS = 0.05, 0.12  # the share of a frame's labels that a fault changes
 LEAST_EXAMPLES = 5  # for a direction, and for a set's familiarity without another
