@@ -34,7 +34,7 @@ test: setup
 # The core and the nodes as on an older robot: Python 3.10, NumPy 1, torch 2.3 and Jazzy's rclpy.
 test-oldest: .venv-oldest/ready
 	.venv-oldest/bin/pytest -m 'not newest_only' \
-		$(addprefix test/,network inference safety media ground released ros)
+		$(addprefix test/,network inference safety calibration media views costmap released ros)
 
 .venv-oldest/ready: setup.py
 	python3.10 -m venv .venv-oldest

@@ -20,8 +20,8 @@ setup(
     ],
     package_dir={"sd_seg_training": "training"},
     package_data={
-        NAME: ["py.typed", "cli/*.html"],
-        "sd_seg_training": ["*/*.yaml", "teaching/page/*"],
+        NAME: ["py.typed", "views/*.html"],
+        "sd_seg_training": ["*/*.yaml", "teach/page/*"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),

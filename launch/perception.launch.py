@@ -10,15 +10,15 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from sd_seg_ros import street
-from sd_seg_ros.cameras import camera_names, topic_of
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.ground.options import CostmapOptions
+from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.media.sources import is_drawn
-from sd_seg_ros.resources import shipped
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.transport import profile_environment
+from sd_seg_ros.support import street
+from sd_seg_ros.support.cameras import camera_names, topic_of
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.resources import shipped
 
 SETTINGS = SegmenterOptions.definitions() | NodeOptions.definitions() | CostmapOptions.definitions()
 

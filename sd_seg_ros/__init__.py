@@ -5,8 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sd_seg_ros.errors import EngineError, InputError
-from sd_seg_ros.moved import MovedModules
+from sd_seg_ros.support.errors import EngineError, InputError
 
 if TYPE_CHECKING:
     from sd_seg_ros.inference.segmenter import Segmenter
@@ -22,25 +21,6 @@ _HOMES = {
     "Segmentation": "segmentation",
     "Segmenter": "inference.segmenter",
 }
-_MOVED = MovedModules(
-    __name__,
-    {
-        "inference.segmentation": "segmentation",
-        "inference.engines.quiet_openvino": "inference.quiet_openvino",
-        "inference.calibration": "safety.calibration",
-        "inference.novelty": "safety.novelty",
-        "inference.region": "safety.region",
-        "media.street": "street",
-        "simulation.street": "street",
-        "media.faults": "simulation.faults",
-        "media.drive": "simulation.drive",
-        "media.film": "simulation.film",
-        "ros.demo": "simulation.demo",
-        "ros.recorder": "simulation.recorder",
-        "ros.probe": "benchmark.node",
-        "cli.common": "command_line",
-    },
-)
 
 
 def __getattr__(name: str) -> Any:

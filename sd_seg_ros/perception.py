@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.safety.camera_health import FlapWatch, RepeatWatch
 from sd_seg_ros.safety.monitor import Monitor, Verdict
@@ -18,6 +17,7 @@ from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_ros.segmentation import Segmentation
+from sd_seg_ros.support.errors import InputError
 
 if TYPE_CHECKING:
     from sd_seg_ros.inference.segmenter import Segmenter

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import Phase, settings
 
 from sd_seg_ros import Segmenter
+from sd_seg_ros.calibration.fitting import fit_calibration
 from sd_seg_ros.media.images import read_image
 from sd_seg_ros.ros.transport import private_network
-from sd_seg_ros.safety.fitting import fit_calibration
 from sd_seg_ros.safety.scores import Judge
-from sd_seg_ros.simulation.drive import clean_drive
+from sd_seg_ros.tools.simulation.drive import clean_drive
 
 # No shrinking: where an example runs a network, it takes minutes.
 settings.register_profile(

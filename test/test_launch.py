@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from sd_seg_ros import InputError
-from sd_seg_ros.ground.braking import PlannerOptions
-from sd_seg_ros.ground.options import CostmapOptions
-from sd_seg_ros.ros.nav2 import DISTRIBUTIONS, with_camera
+from sd_seg_ros.costmap.braking import PlannerOptions
+from sd_seg_ros.costmap.options import CostmapOptions
+from sd_seg_ros.ros.planner.nav2 import DISTRIBUTIONS, with_camera
 from support.commands import ROOT
 
 STAND_INS = {

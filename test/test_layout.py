@@ -5,15 +5,13 @@ import re
 import subprocess
 import sys
 from dataclasses import asdict
-from importlib import import_module
 
 import pytest
 import yaml
 
 import sd_seg_ros
-import sd_seg_training
-from sd_seg_ros.ground.braking import PlannerOptions
-from sd_seg_ros.ground.options import CostmapOptions
+from sd_seg_ros.costmap.braking import PlannerOptions
+from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.safety.options import SafetyOptions
@@ -21,25 +19,28 @@ from support.commands import ROOT
 
 # A part may import from the rows above its own, and from no other part in its row.
 LAYERS = [
-    "errors children moved",
-    "files limits cameras",
-    "progress resources settings tables segmentation street",
-    "network safety ground",
+    "support segmentation",
+    "network costmap calibration.novelty",
+    "safety.region",
+    "calibration.file",
+    "safety",
     "inference media",
-    "perception command_line",
+    "perception calibration",
+    "views",
+    "replay",
     "ros",
-    "simulation",
-    "benchmark",
-    "cli training.data training.precision training.tokeniser",
-    "training.teaching",
+    "tools.simulation",
+    "tools.benchmark",
+    "cli training.data training.train.recipe training.train.distributed",
+    "training.data.augment",
     "training.evaluation",
-    "training.fitting",
+    "training.train",
+    "training.teach",
     "training.reproduction",
     "training.cli",
 ]
 RANK = {part: rank for rank, row in enumerate(LAYERS) for part in row.split()}
-USE_ROS = {"ros", "simulation/demo.py", "simulation/recorder.py", "benchmark/node.py"}
-USE_ROS |= {"simulation/live_stack.py"}
+USE_ROS = {"ros", "tools.simulation", "tools.benchmark"}
 PARAMETERS = SegmenterOptions.definitions() | NodeOptions.definitions()
 PARAMETERS |= {f"safety.{name}": each for name, each in SafetyOptions.definitions().items()}
 
@@ -56,33 +57,28 @@ def imports(node):
 
 
 def part_of(module):
-    package, part, *_ = [*module.split("."), ""]
-    return {"sd_seg_ros": part, "sd_seg_training": f"training.{part}"}.get(package)
+    """The longest name in `LAYERS` that the module lies under."""
+    name = module.replace("sd_seg_training", "training").removeprefix("sd_seg_ros.") + "."
+    return max((part for part in RANK if name.startswith(part + ".")), key=len, default=None)
 
 
-@pytest.mark.parametrize(("folder", "prefix"), [("sd_seg_ros", ""), ("training", "training.")])
-def test_imports_run_one_way(folder, prefix):
+@pytest.mark.parametrize("folder", ["sd_seg_ros", "training"])
+def test_imports_run_one_way(folder):
     for path in (ROOT / folder).rglob("*.py"):
-        place = path.relative_to(ROOT / folder)
-        if (own := prefix + place.parts[0].removesuffix(".py")).endswith("__"):
+        if path.stem.startswith("__"):
             continue
+        own = part_of(".".join(path.relative_to(ROOT).with_suffix("").parts))
         for module in imports(ast.parse(path.read_text())):
             if (other := part_of(module)) and other != own:
-                assert RANK[other] < RANK[own] and other != "cli", (place, module)
+                assert RANK[other] < RANK[own], (path, module)
             if module.startswith("rclpy"):
-                assert {own, place.as_posix()} & USE_ROS, place
+                assert own in USE_ROS, path
 
 
 def test_the_core_and_the_supervisor_import_no_torch():
     script = "import sys, sd_seg_ros.perception; assert not {'torch', 'rclpy'} & set(sys.modules); "
-    script += "import sd_seg_ros.ros.supervisor; assert 'torch' not in sys.modules"
+    script += "import sd_seg_ros.ros.supervisor.node; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-@pytest.mark.parametrize("package", [sd_seg_ros, sd_seg_training])
-def test_a_moved_module_is_still_importable_from_its_old_place(package):
-    for old, new in package._MOVED.moves.items():
-        assert import_module(old) is import_module(new) and sys.modules[new].__name__ == new
 
 
 def documented(page):

@@ -10,15 +10,15 @@ from typing import Annotated, Any
 
 import typer
 
-from sd_seg_ros import command_line
-from sd_seg_ros.benchmark.machine import describe_machine
+from sd_seg_ros.cli import common
 from sd_seg_ros.cli.nodes import ros_module
-from sd_seg_ros.errors import EngineError, InputError
-from sd_seg_ros.files import refuse_to_overwrite, write_atomically
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.ros.options import NodeOptions
-from sd_seg_ros.street import draw_street
-from sd_seg_ros.tables import markdown_table
+from sd_seg_ros.support.errors import EngineError, InputError
+from sd_seg_ros.support.files import refuse_to_overwrite, write_atomically
+from sd_seg_ros.support.street import draw_street
+from sd_seg_ros.support.tables import markdown_table
+from sd_seg_ros.tools.benchmark.machine import describe_machine
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def bench(
         list[str] | None,
         typer.Option(help=f"WIDTHxHEIGHT. Default: 480x360; with --node, {CAMERA_SIZES}."),
     ] = None,
-    device: command_line.DeviceFlag = DEFAULTS.device,
+    device: common.DeviceFlag = DEFAULTS.device,
     rounds: Annotated[int, typer.Option(min=1, help="Turns that each contender takes.")] = 7,
     memory: Annotated[bool, typer.Option(help="Peak memory, in a new process for each.")] = True,
     float32: Annotated[bool, typer.Option("--float32", help="Also ours with no rounding.")] = False,
@@ -69,14 +69,12 @@ def bench(
     output_size: Annotated[str, typer.Option(help="With --node: camera or model.")] = "camera",
     seconds: Annotated[float, typer.Option(min=1, help="With --node: for each size.")] = 20,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
-    overwrite: command_line.OverwriteFlag = False,
+    overwrite: common.OverwriteFlag = False,
 ) -> None:
     """Time our engine against the paper's way and against plain exports, on this machine."""
     node = node or costmap or robot or top
     NodeOptions(output_size=output_size)
-    sizes = [
-        command_line.parse_size(text) for text in size or (CAMERA_SIZES if node else ["480x360"])
-    ]
+    sizes = [common.parse_size(text) for text in size or (CAMERA_SIZES if node else ["480x360"])]
     counts = [DEFAULTS.updated({"passes": n}).passes for n in passes or []]
     if output and not overwrite:
         refuse_to_overwrite(output)
@@ -98,9 +96,9 @@ def bench(
     else:
         if len(sizes) > 1:
             raise InputError("give one --size; only --node takes several")
-        from sd_seg_ros.benchmark.calls import measure_calls
         from sd_seg_ros.network.catalogue import shipped_models
         from sd_seg_ros.network.weights import backbone_of
+        from sd_seg_ros.tools.benchmark.calls import measure_calls
 
         shipped = shipped_models().items()
         names = model or [
@@ -122,15 +120,15 @@ def bench(
 def soak(
     minutes: Annotated[float, typer.Option(min=0.01, help="How long, after the warm-up.")] = 20,
     warm_up_s: Annotated[float, typer.Option(min=0, help="Seconds that do not count.")] = 30,
-    model: command_line.ModelFlag = DEFAULTS.model,
-    passes: command_line.PassesFlag = DEFAULTS.passes,
-    device: command_line.DeviceFlag = DEFAULTS.device,
+    model: common.ModelFlag = DEFAULTS.model,
+    passes: common.PassesFlag = DEFAULTS.passes,
+    device: common.DeviceFlag = DEFAULTS.device,
     size: Annotated[str, typer.Option(help="WIDTHxHEIGHT of the camera.")] = CAMERA_SIZES[0],
     rate: RateFlag = 30,
     black_box: Annotated[bool, typer.Option("--black-box", help="With that armed.")] = False,
 ) -> None:
     """Run the node for long. Fails if its memory grows or its heartbeat falters."""
-    shape, extra = command_line.parse_size(size), "black box" * black_box
+    shape, extra = common.parse_size(size), "black box" * black_box
     row = _measure_node(model, passes, device, shape, rate, 60 * minutes, warm_up_s, extra)
     print(markdown_table([row]))
     if row["memory_growth_mb"] >= MAX_GROWTH_MB or row["longest_beat_gap_ms"] > MAX_BEAT_GAP_MS:
@@ -157,14 +155,14 @@ def _measure_node(
     with tempfile.TemporaryDirectory() as folder:
         parameters |= {"incidents_dir": folder} if extra == "black box" else {}
         parameters |= {"cameras": "a,b"} if extra == "two cameras" else {}
-        return ros_module("benchmark.node").measure_node(
+        return ros_module("tools.benchmark.node").measure_node(
             parameters, size, rate, seconds, warm_up_s, extra == "costmap", extra == "pause"
         )
 
 
 @cache  # so that the rows of one run have the same camera
 def _bare_rate(model: str, passes: int, device: str) -> float:
-    from sd_seg_ros.benchmark.contenders import OURS, Contender
+    from sd_seg_ros.tools.benchmark.contenders import OURS, Contender
 
     return Contender(model, passes, OURS, device).calls_a_second(draw_street(1.0))
 
@@ -183,6 +181,6 @@ def _gpu(device: str) -> dict[str, object]:
 def _plot(rows: list[dict[str, Any]], path: Path) -> None:
     if find_spec("matplotlib") is None:
         return log.warning("no plot, for want of matplotlib")
-    from sd_seg_ros.benchmark.plot import plot_times
+    from sd_seg_ros.tools.benchmark.plot import plot_times
 
     plot_times(rows, path)

@@ -10,17 +10,17 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from sd_seg_ros import command_line
+from sd_seg_ros.cli import common
 from sd_seg_ros.cli.footage import open_footage
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import check_writable, refuse_to_overwrite
 from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.media.sources import SOURCE_HELP, part
-from sd_seg_ros.progress import track
 from sd_seg_ros.safety.options import FALSE_ALARM_RATE, check_enough_frames
 from sd_seg_ros.safety.region import Region
-from sd_seg_ros.tables import markdown_table
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import check_writable, refuse_to_overwrite
+from sd_seg_ros.support.progress import track
+from sd_seg_ros.support.tables import markdown_table
 
 log = logging.getLogger(__name__)
 
@@ -33,19 +33,19 @@ def calibrate(
     false_alarm_rate: Annotated[float, typer.Option(help=FALSE_ALARM_RATE.help)] = float(
         FALSE_ALARM_RATE.default
     ),
-    model: command_line.ModelFlag = DEFAULTS.model,
-    passes: command_line.PassesFlag = DEFAULTS.passes,
-    device: command_line.DeviceFlag = DEFAULTS.device,
-    backend: command_line.BackendFlag = DEFAULTS.backend,
-    seed: command_line.SeedFlag = DEFAULTS.seed,
+    model: common.ModelFlag = DEFAULTS.model,
+    passes: common.PassesFlag = DEFAULTS.passes,
+    device: common.DeviceFlag = DEFAULTS.device,
+    backend: common.BackendFlag = DEFAULTS.backend,
+    seed: common.SeedFlag = DEFAULTS.seed,
     region: Annotated[
         tuple[float, float, float, float],
         typer.Option(help="LEFT TOP RIGHT BOTTOM of the region ahead, as shares of the picture."),
     ] = astuple(Region()),
-    topic: command_line.TopicFlag = None,
-    frames: command_line.FramesFlag = ":",
-    overwrite: command_line.OverwriteFlag = False,
-    bit_depth: command_line.BitDepthFlag = 0,
+    topic: common.TopicFlag = None,
+    frames: common.FramesFlag = ":",
+    overwrite: common.OverwriteFlag = False,
+    bit_depth: common.BitDepthFlag = 0,
 ) -> None:
     """Learn what is normal at your site from footage of normal operation. It needs no labels."""
     footage = [part(open_footage(each, topic, bit_depth), frames) for each in sources]
@@ -62,10 +62,10 @@ def calibrate(
         refuse_to_overwrite(output)
     check_writable(output.parent)
 
+    from sd_seg_ros.calibration.fitting import fit_calibration
     from sd_seg_ros.inference.opening import open_segmenter
     from sd_seg_ros.perception import Perception
-    from sd_seg_ros.safety.fitting import fit_calibration
-    from sd_seg_ros.simulation.catches import faults_caught
+    from sd_seg_ros.tools.simulation.catches import faults_caught
 
     segmenter = open_segmenter(SegmenterOptions(model, passes, device, backend, seed=seed))
     every_frame = chain.from_iterable(each.frames() for each in footage)

@@ -9,17 +9,17 @@ from typing import Annotated, Any
 
 import typer
 
-from sd_seg_ros import command_line
+from sd_seg_ros.cli import common
 from sd_seg_ros.cli.footage import open_footage
 from sd_seg_ros.cli.nodes import RateFlag, ros_module
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import refuse_to_overwrite
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.media.frames import Source
 from sd_seg_ros.media.sources import STREET, is_drawn
-from sd_seg_ros.progress import track
 from sd_seg_ros.safety.options import MIN_FRAMES, SafetyOptions
-from sd_seg_ros.simulation.drive import RATE_HZ, clean_drive
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import refuse_to_overwrite
+from sd_seg_ros.support.progress import track
+from sd_seg_ros.tools.simulation.drive import RATE_HZ, clean_drive
 
 CALIBRATION_FRAMES = 250  # at most, and at most half of the footage
 CAMERA_FRAMES = 600  # a live camera would never end the demo
@@ -27,30 +27,33 @@ BUSY_SHARE = 0.7  # of the time, that the network may take
 
 
 def demo(
-    source: command_line.SourceArgument = STREET,
+    source: common.SourceArgument = STREET,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: a new folder in demo/.")
     ] = None,
-    model: command_line.ModelFlag = DEFAULTS.model,
-    passes: command_line.PassesFlag = DEFAULTS.passes,
-    device: command_line.DeviceFlag = DEFAULTS.device,
-    calibration: command_line.CalibrationFlag = None,
+    model: common.ModelFlag = DEFAULTS.model,
+    passes: common.PassesFlag = DEFAULTS.passes,
+    device: common.DeviceFlag = DEFAULTS.device,
+    calibration: common.CalibrationFlag = None,
     calibrate: Annotated[
         bool, typer.Option(help="First calibrate on the start of SOURCE, if it is long enough.")
     ] = True,
-    topic: command_line.TopicFlag = None,
+    topic: common.TopicFlag = None,
     rate: RateFlag = None,
-    overwrite: command_line.OverwriteFlag = False,
-    bit_depth: command_line.BitDepthFlag = 0,
+    overwrite: common.OverwriteFlag = False,
+    bit_depth: common.BitDepthFlag = 0,
 ) -> None:
     """Run a camera, the node and a planner over DDS, and leave a video and a picture."""
-    footage, demo_nodes = open_footage(source, topic, bit_depth), ros_module("simulation.demo")
+    footage, demo_nodes = (
+        open_footage(source, topic, bit_depth),
+        ros_module("tools.simulation.demo"),
+    )
     folder = output or Path("demo") / time.strftime("%Y%m%d-%H%M%S")
     if not overwrite:
         refuse_to_overwrite(folder)
 
+    from sd_seg_ros.calibration.fitting import fit_calibration, lowest_supported_rate
     from sd_seg_ros.inference.segmenter import Segmenter
-    from sd_seg_ros.safety.fitting import fit_calibration, lowest_supported_rate
 
     segmenter = Segmenter(model, passes, device, calibration=calibration)
     folder.mkdir(parents=True, exist_ok=True)

@@ -10,13 +10,13 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from sd_seg_ros import command_line
+from sd_seg_ros.cli import common
 from sd_seg_ros.cli.nodes import ros_module
-from sd_seg_ros.files import refuse_to_overwrite, write_atomically
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.progress import track
 from sd_seg_ros.safety.options import MIN_FRAMES
-from sd_seg_ros.tables import markdown_table
+from sd_seg_ros.support.files import refuse_to_overwrite, write_atomically
+from sd_seg_ros.support.progress import track
+from sd_seg_ros.support.tables import markdown_table
 
 CALIBRATION_SEED = 10**6  # past every seed that can be driven
 
@@ -31,31 +31,31 @@ def drive(
         bool, typer.Option("--offline", help="The nodes' cores on simulated time, without ROS.")
     ] = False,
     filmed: Annotated[int, typer.Option(min=0, help="How many scenes the video shows.")] = 12,
-    passes: command_line.PassesFlag = DEFAULTS.passes,
-    device: command_line.DeviceFlag = DEFAULTS.device,
-    calibration: command_line.CalibrationFlag = None,
+    passes: common.PassesFlag = DEFAULTS.passes,
+    device: common.DeviceFlag = DEFAULTS.device,
+    calibration: common.CalibrationFlag = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: a new folder in demo/.")
     ] = None,
-    overwrite: command_line.OverwriteFlag = False,
+    overwrite: common.OverwriteFlag = False,
 ) -> None:
     """Drive a simulated robot through seeded scenes. It exits with 1 after a collision."""
-    live_stack = None if offline else ros_module("simulation.live_stack").live_stack
+    live_stack = None if offline else ros_module("tools.simulation.live_stack").live_stack
     folder = output or Path("demo") / time.strftime("drive-%Y%m%d-%H%M%S")
     if not overwrite:
         refuse_to_overwrite(folder)
 
-    from sd_seg_ros.simulation import closed_loop
-    from sd_seg_ros.simulation.courses import course
-    from sd_seg_ros.simulation.drive_film import DriveFilm
-    from sd_seg_ros.simulation.offline_stack import CAMERA_HZ, OfflineStack
-    from sd_seg_ros.simulation.robot_view import TrueLabels
+    from sd_seg_ros.tools.simulation import closed_loop
+    from sd_seg_ros.tools.simulation.courses import course
+    from sd_seg_ros.tools.simulation.drive_film import DriveFilm
+    from sd_seg_ros.tools.simulation.offline_stack import CAMERA_HZ, OfflineStack
+    from sd_seg_ros.tools.simulation.robot_view import TrueLabels
 
     segmenter: Any = TrueLabels()
     parameters = None
     if model:
+        from sd_seg_ros.calibration.fitting import fit_calibration, lowest_supported_rate
         from sd_seg_ros.inference.segmenter import Segmenter
-        from sd_seg_ros.safety.fitting import fit_calibration, lowest_supported_rate
 
         if calibration is None:  # no model has seen a drawn street
             frames = track(_empty_streets(), "calibrating", MIN_FRAMES)
@@ -89,8 +89,8 @@ def drive(
 
 
 def _empty_streets() -> Iterator[np.ndarray]:
-    from sd_seg_ros.simulation.courses import course
-    from sd_seg_ros.simulation.robot_view import picture
+    from sd_seg_ros.tools.simulation.courses import course
+    from sd_seg_ros.tools.simulation.robot_view import picture
 
     for index in range(MIN_FRAMES):
         yield picture(course(CALIBRATION_SEED + 500 + index), [], 0, index, true_labels=False)

@@ -6,25 +6,25 @@ from typing import Annotated
 
 import typer
 
-from sd_seg_ros import command_line
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import refuse_to_overwrite, write_atomically
+from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import refuse_to_overwrite, write_atomically
 
 
 def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],
-    model: command_line.ModelFlag = DEFAULTS.model,
-    passes: command_line.PassesFlag = DEFAULTS.passes,
-    seed: command_line.SeedFlag = DEFAULTS.seed,
-    calibration: command_line.CalibrationFlag = None,
+    model: common.ModelFlag = DEFAULTS.model,
+    passes: common.PassesFlag = DEFAULTS.passes,
+    seed: common.SeedFlag = DEFAULTS.seed,
+    calibration: common.CalibrationFlag = None,
     size: Annotated[
         str | None, typer.Option(help="WIDTHxHEIGHT of the camera. Default: the model's own.")
     ] = None,
-    overwrite: command_line.OverwriteFlag = False,
+    overwrite: common.OverwriteFlag = False,
 ) -> None:
     """Write all passes and their statistics as one ONNX file, which the node runs without torch."""
-    frame = command_line.parse_size(size) if size else None
+    frame = common.parse_size(size) if size else None
     if output.is_dir():
         raise InputError(f"{output} is a folder: name a file, such as model.onnx")
     if not overwrite:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sd_seg_ros.errors import InputError
+from sd_seg_ros.support.errors import InputError
 
 
 def fetch(

@@ -4,7 +4,7 @@ import logging
 
 from sd_seg_ros.media.frames import Source
 from sd_seg_ros.media.sources import STREET, is_drawn, open_source
-from sd_seg_ros.simulation.drive import street_source
+from sd_seg_ros.tools.simulation.drive import street_source
 
 log = logging.getLogger(__name__)
 

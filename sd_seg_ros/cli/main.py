@@ -16,7 +16,7 @@ def main(args: list[str] | None = None) -> NoReturn:
             signal.signal(number, lambda *_: os._exit(0))
 
     from sd_seg_ros.cli import bench, calibrate, demo, drive, export, fetch, nodes, run
-    from sd_seg_ros.command_line import PASS_THROUGH, new_app, run_app
+    from sd_seg_ros.cli.common import PASS_THROUGH, new_app, run_app
 
     app = new_app("Semantic segmentation that says when not to trust it.")
     for command in (

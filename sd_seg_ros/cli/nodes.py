@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
+from sd_seg_ros.cli.common import BitDepthFlag, FramesFlag, SourceArgument, TopicFlag
 from sd_seg_ros.cli.footage import open_footage
-from sd_seg_ros.command_line import BitDepthFlag, FramesFlag, SourceArgument, TopicFlag
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.media.sources import part
+from sd_seg_ros.support.errors import InputError
 
 RateFlag = Annotated[
     float | None,
@@ -19,17 +19,17 @@ RateFlag = Annotated[
 def node(context: typer.Context) -> None:
     """The perception node, /seg/perception. It takes --ros-args."""
     args = _ros_args(context)
-    ros_module("ros.supervisor").run(args)
+    ros_module("ros.supervisor.node").run(args)
 
 
 def costmap(context: typer.Context) -> None:
     """The costmap node: /seg/labels to /seg/costmap and /seg/obstacles. It takes --ros-args."""
-    ros_module("ros.costmap").run(_ros_args(context))
+    ros_module("ros.costmap.node").run(_ros_args(context))
 
 
 def planner(context: typer.Context) -> None:
     """The example planner: cmd_vel_in, scaled by /seg/*, to cmd_vel. It takes --ros-args."""
-    ros_module("ros.planner").run(_ros_args(context))
+    ros_module("ros.planner.node").run(_ros_args(context))
 
 
 def play(

@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from sd_seg_ros import command_line
+from sd_seg_ros.cli import common
 from sd_seg_ros.cli.footage import open_footage
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import holds_something, refuse_to_overwrite
 from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
 from sd_seg_ros.media.sources import part
-from sd_seg_ros.progress import track
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import names
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import holds_something, refuse_to_overwrite
+from sd_seg_ros.support.progress import track
 
 HoldFlag = Annotated[float, typer.Option(help="Seconds that the flag stays up. Stills have none.")]
 MaxAgeFlag = Annotated[float, typer.Option(help="stale: a longer gap between frames, in seconds.")]
@@ -23,15 +23,15 @@ SAFETY = SafetyOptions()
 
 
 def run(
-    source: command_line.SourceArgument,
+    source: common.SourceArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
-    model: command_line.ModelFlag = DEFAULTS.model,
-    passes: command_line.PassesFlag = DEFAULTS.passes,
-    calibration: command_line.CalibrationFlag = None,
-    device: command_line.DeviceFlag = DEFAULTS.device,
-    backend: command_line.BackendFlag = DEFAULTS.backend,
-    sampling: command_line.SamplingFlag = DEFAULTS.sampling,
-    seed: command_line.SeedFlag = DEFAULTS.seed,
+    model: common.ModelFlag = DEFAULTS.model,
+    passes: common.PassesFlag = DEFAULTS.passes,
+    calibration: common.CalibrationFlag = None,
+    device: common.DeviceFlag = DEFAULTS.device,
+    backend: common.BackendFlag = DEFAULTS.backend,
+    sampling: common.SamplingFlag = DEFAULTS.sampling,
+    seed: common.SeedFlag = DEFAULTS.seed,
     hold_s: HoldFlag = SAFETY.hold_s,
     max_age_s: MaxAgeFlag = SAFETY.max_age_s,
     frozen_s: FrozenFlag = SAFETY.frozen_s,
@@ -39,10 +39,10 @@ def run(
         Path | None, typer.Option(help="Also save frames and their masks here, to correct and fit.")
     ] = None,
     every: Annotated[int, typer.Option(min=1, help="Take only every Nth frame.")] = 1,
-    topic: command_line.TopicFlag = None,
-    frames: command_line.FramesFlag = ":",
-    overwrite: command_line.OverwriteFlag = False,
-    bit_depth: command_line.BitDepthFlag = 0,
+    topic: common.TopicFlag = None,
+    frames: common.FramesFlag = ":",
+    overwrite: common.OverwriteFlag = False,
+    bit_depth: common.BitDepthFlag = 0,
 ) -> None:
     """Segment SOURCE without ROS: labels/, unknown/, views/, frames.jsonl, report.html."""
     footage = part(open_footage(source, topic, bit_depth), frames, every)
@@ -55,10 +55,10 @@ def run(
     if dataset and holds_something(dataset):  # even with --overwrite: corrections are hours of work
         raise InputError(f"{dataset} is not empty, and may hold corrected masks: choose another")
 
-    from sd_seg_ros.cli.results import ResultFolder, check_apart
-    from sd_seg_ros.cli.starter_set import StarterSet
     from sd_seg_ros.inference.opening import open_segmenter
     from sd_seg_ros.perception import Perception
+    from sd_seg_ros.replay.results import ResultFolder, check_apart
+    from sd_seg_ros.replay.starter_set import StarterSet
 
     check_apart(Path(source).expanduser(), output)
     wanted = model, passes, device, backend, sampling, seed, str(calibration or "")

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from sd_seg_ros.errors import EngineError, InputError
-from sd_seg_ros.limits import check_frame_size
-from sd_seg_ros.safety.calibration import Calibration
+from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.segmentation import Segmentation
+from sd_seg_ros.support.errors import EngineError, InputError
+from sd_seg_ros.support.limits import check_frame_size
 
 
 def check_frame(rgb: object) -> None:

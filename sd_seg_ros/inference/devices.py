@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from sd_seg_ros.errors import InputError
+from sd_seg_ros.support.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from sd_seg_ros.calibration.novelty import Familiarity
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
 from sd_seg_ros.inference.exported import FORMAT_VERSION
 from sd_seg_ros.inference.onnx_sessions import METADATA_KEY
@@ -17,7 +18,6 @@ from sd_seg_ros.inference.tracing import trace_to_onnx
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
-from sd_seg_ros.safety.novelty import Familiarity
 from sd_seg_ros.segmentation import Size
 
 if TYPE_CHECKING:

@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import check_format_version
+from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.inference.answers import check_frame, to_segmentation
 from sd_seg_ros.inference.onnx_sessions import OnnxRuntimeSession, OpenVinoSession, gpu_providers
 from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
 from sd_seg_ros.network.lineage import Lineage
-from sd_seg_ros.safety.calibration import Calibration
 from sd_seg_ros.segmentation import Segmentation, Size, resize_frame
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import check_format_version
 
 log = logging.getLogger(__name__)
 

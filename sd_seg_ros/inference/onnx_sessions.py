@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import cache_folder
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import cache_folder
 
 log = logging.getLogger(__name__)
 

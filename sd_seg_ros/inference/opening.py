@@ -6,9 +6,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from sd_seg_ros.errors import InputError
+from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.inference.options import SegmenterOptions
-from sd_seg_ros.safety.calibration import Calibration
+from sd_seg_ros.support.errors import InputError
 
 if TYPE_CHECKING:
     from sd_seg_ros.inference.segmenter import Segmenter

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sd_seg_ros.settings import Settings, setting
+from sd_seg_ros.support.settings import Settings, setting
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sd_seg_ros.segmentation import Size
-from sd_seg_ros.street import draw_street
+from sd_seg_ros.support.street import draw_street
 
 EXPOSURES = (1.0, 0.35, 1.5)  # day, dusk and glare
 PROBE_SHARE = 0.75  # of the allowed error, since other frames can be further off than these

@@ -12,19 +12,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from sd_seg_ros.errors import InputError
+from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.inference.answers import check_frame, to_segmentation
 from sd_seg_ros.inference.devices import choose_backend, choose_device
 from sd_seg_ros.inference.engines import Engine, build_engine
 from sd_seg_ros.inference.masks import distinct_paths, stratified_masks
 from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
 from sd_seg_ros.inference.uncertainty import Statistics
-from sd_seg_ros.limits import check_frame_size
 from sd_seg_ros.network.catalogue import at_hand, find_model, shipped_models, version_with
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model, load_model
-from sd_seg_ros.safety.calibration import Calibration
 from sd_seg_ros.segmentation import Segmentation, Size, resize_frame, working_size
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.limits import check_frame_size
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Where frames come from, and how results are shown to people."""
+"""Reads frames from images, videos, cameras and bags."""

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.media import mcap_scan
+from sd_seg_ros.support.errors import InputError
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 

@@ -13,12 +13,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import read_yaml
 from sd_seg_ros.media.bag_files import opened
 from sd_seg_ros.media.encodings import to_frame
 from sd_seg_ros.media.frames import Frame, Source
 from sd_seg_ros.media.images import IMAGE_SUFFIXES, natural_order
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import read_yaml
 
 log = logging.getLogger(__name__)
 

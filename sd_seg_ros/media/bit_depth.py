@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from sd_seg_ros.errors import InputError
+from sd_seg_ros.support.errors import InputError
 
 BIT_DEPTH_HELP = "How many bits of a 16-bit sample the camera fills, 8 to 16. 0: not given."
 MOST_PARTIAL = 14

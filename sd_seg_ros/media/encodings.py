@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.limits import check_frame_size
 from sd_seg_ros.media.bit_depth import to_8_bits
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.media.images import decode_image
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.limits import check_frame_size
 
 log = logging.getLogger(__name__)
 

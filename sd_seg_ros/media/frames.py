@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sd_seg_ros.errors import InputError
+from sd_seg_ros.support.errors import InputError
 
 
 @dataclass(frozen=True)

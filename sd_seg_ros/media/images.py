@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import write_atomically
-from sd_seg_ros.limits import check_frame_size
 from sd_seg_ros.media.bit_depth import to_8_bits
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import write_atomically
+from sd_seg_ros.support.limits import check_frame_size
 
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 IMAGE_SUFFIXES = {

@@ -9,12 +9,12 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.media.bags import is_bag, open_bag
 from sd_seg_ros.media.bit_depth import check_bit_depth
 from sd_seg_ros.media.frames import Frame, Source
 from sd_seg_ros.media.images import IMAGE_SUFFIXES, list_images, read_image
 from sd_seg_ros.media.video import open_camera, open_video
+from sd_seg_ros.support.errors import InputError
 
 STREET = "street"
 SOURCE_HELP = (

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import cv2
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import plain_name
-from sd_seg_ros.limits import check_frame_size
 from sd_seg_ros.media.frames import Frame, Source
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import plain_name
+from sd_seg_ros.support.limits import check_frame_size
 
 CODECS = {".mp4": "mp4v", ".webm": "VP80"}  # browsers play only the second
 MOST_FAILED_READS = 2000  # in a row: OpenCV answers damage as it does the end

@@ -5,9 +5,9 @@ from __future__ import annotations
 import logging
 from pathlib import Path
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.network.weights import backbone_of, load_model
-from sd_seg_ros.resources import shipped
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.resources import shipped
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from typing import ClassVar, Literal, NamedTuple, get_args
 
 from torch import nn
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.network.blocks import Add, Concatenate, conv, inverted_residual, separable
 from sd_seg_ros.network.graph import IMAGE, Network, Step
+from sd_seg_ros.support.errors import InputError
 
 Decoder = Literal["inverted_residual", "depthwise", "regular"]
 Skips = Literal["none", "added", "baseline", "dense"]

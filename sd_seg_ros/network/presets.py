@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.network.encoder_decoder import EncoderDecoder
 from sd_seg_ros.network.sprint import Sprint
 from sd_seg_ros.network.vista import Vista
+from sd_seg_ros.support.errors import InputError
 
 Architecture = EncoderDecoder | Sprint | Vista
 FAMILIES: dict[str, type[Architecture]] = {

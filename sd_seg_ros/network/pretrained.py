@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import write_atomically
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from torch import nn
 
 from sd_seg_ros.network.blocks import AddUpsampled, conv, dense_pair, inverted_residual
 from sd_seg_ros.network.graph import IMAGE, Network, Step
-from sd_seg_ros.settings import Settings, setting
+from sd_seg_ros.support.settings import Settings, setting
 
 
 @dataclass(frozen=True)

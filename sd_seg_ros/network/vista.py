@@ -17,7 +17,7 @@ from sd_seg_ros.network.blocks import AddResized, conv, dense_pair, inverted_res
 from sd_seg_ros.network.graph import BACKBONE, IMAGE, Network, Step
 from sd_seg_ros.network.pretrained import BACKBONES
 from sd_seg_ros.network.site_head import SITE, GiveWay, Likeness
-from sd_seg_ros.settings import Settings, setting
+from sd_seg_ros.support.settings import Settings, setting
 
 
 @dataclass(frozen=True)

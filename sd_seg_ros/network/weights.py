@@ -15,14 +15,14 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import check_format_version, plain_name, write_atomically
 from sd_seg_ros.network.graph import BACKBONE, Network
 from sd_seg_ros.network.int8 import move_onto_grid
 from sd_seg_ros.network.lineage import CAMVID, FIRST_RELEASE, Lineage
 from sd_seg_ros.network.presets import FAMILIES, Architecture
 from sd_seg_ros.network.pretrained import BACKBONES, BackboneError, Pretrained
 from sd_seg_ros.network.vista import Vista
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import check_format_version, plain_name, write_atomically
 
 FORMAT_VERSION = 2
 METADATA_KEY = "sd_seg_ros"

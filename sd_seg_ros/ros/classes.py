@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from rclpy.node import Node
 from std_msgs.msg import String
 
-from sd_seg_ros.media.views import Colours
 from sd_seg_ros.ros.messages import LATCHED
+from sd_seg_ros.views.rendering import Colours
 
 
 class ClassAnnouncer:

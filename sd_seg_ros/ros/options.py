@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sd_seg_ros.cameras import CAMERAS_HELP, by_camera
 from sd_seg_ros.media.bit_depth import BIT_DEPTH_HELP, check_bit_depth
-from sd_seg_ros.settings import Settings, setting
+from sd_seg_ros.support.cameras import CAMERAS_HELP, by_camera
+from sd_seg_ros.support.settings import Settings, setting
 
 NODE_NAME, NODE_NAMESPACE = "perception", "seg"
 

@@ -16,9 +16,9 @@ from rcl_interfaces.msg import (
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.ros.parameter_files import missed_sections
-from sd_seg_ros.settings import Setting, Settings, unknown_name
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.settings import Setting, Settings, unknown_name
 
 log = logging.getLogger(__name__)
 

@@ -13,12 +13,12 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.ground.camera import Lens
+from sd_seg_ros.costmap.camera import Intrinsics
 from sd_seg_ros.media.frames import Source
 from sd_seg_ros.ros.camera_input import info_topic
 from sd_seg_ros.ros.messages import byte_array, image_message
 from sd_seg_ros.ros.process import RosLog, Stop, leave, ros_context
+from sd_seg_ros.support.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class Camera(Node):
 
     def describe(self, header: Header, size: tuple[int, int]) -> None:
         if self._fov_deg:
-            matrix = np.reshape(Lens.ideal(size, self._fov_deg).matrix, (3, 3))
+            matrix = np.reshape(Intrinsics.ideal(size, self._fov_deg).matrix, (3, 3))
             info = CameraInfo(header=header, height=size[0], width=size[1], d=[0.0] * 5)
             info.distortion_model, info.r = "plumb_bob", np.eye(3).flatten()
             info.k, info.p = matrix.flatten(), np.pad(matrix, ((0, 0), (0, 1))).flatten()

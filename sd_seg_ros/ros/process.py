@@ -18,8 +18,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.ros.transport import profile_environment
+from sd_seg_ros.support.errors import InputError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 LAST_WORD_S = 0.3

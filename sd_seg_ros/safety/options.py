@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.safety.region import Region
-from sd_seg_ros.settings import Setting, Settings, setting
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.settings import Setting, Settings, setting
 
 FALSE_ALARM_RATE = Setting(0.01, "Share of normal frames that may be flagged.", 0.0001, 0.5)
 MIN_FRAMES = 100

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.settings import Settings, setting
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.settings import Settings, setting
 
 
 @dataclass(frozen=True)

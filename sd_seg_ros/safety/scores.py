@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from sd_seg_ros.calibration.file import Thresholds
 from sd_seg_ros.safety.blindness import contrast, is_covered
-from sd_seg_ros.safety.calibration import Thresholds
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.safety.region import Region

@@ -3,7 +3,7 @@ import subprocess
 
 import cv2
 
-from sd_seg_ros.media import views
+from sd_seg_ros.views import rendering
 from support.commands import SD_SEG
 
 
@@ -20,7 +20,7 @@ def test_the_demo_drives_creeps_stops_and_leaves_its_film(tmp_path):
 
     (folder,) = (tmp_path / "demo").iterdir()
     banners = {tuple(pixel) for pixel in cv2.imread(str(folder / "demo.png"))[:, -1, ::-1]}
-    assert {views.GREEN, views.AMBER, views.RED} <= banners
+    assert {rendering.GREEN, rendering.AMBER, rendering.RED} <= banners
     assert cv2.VideoCapture(str(folder / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 150
     assert 0.2 < float(re.search(r"stopped ([\d.]+) m before the car", done.stdout)[1]) < 5.5
     assert cv2.VideoCapture(str(folder / "stop.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 15

@@ -11,7 +11,7 @@ from sd_seg_ros import Segmenter
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.media.images import write_image
 from sd_seg_ros.network.weights import save_model
-from sd_seg_ros.street import draw_street
+from sd_seg_ros.support.street import draw_street
 from support.commands import ROOT, SD_SEG, sd_seg
 from support.models import random_model
 

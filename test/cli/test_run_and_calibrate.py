@@ -145,7 +145,7 @@ def test_overwrite_keeps_old_results_until_there_is_a_new_one(
 
     write_image(tmp_path / "killed.png", footage[0])
     with monkeypatch.context() as patch:  # between a frame's labels and its row
-        patch.setattr("sd_seg_ros.media.views.strip", lambda *_: sys.exit(9))
+        patch.setattr("sd_seg_ros.views.rendering.strip", lambda *_: sys.exit(9))
         assert sd_seg(capsys, "run", tmp_path / "killed.png", "-o", out, "--overwrite").status == 9
     (out / "labels/mine.png").write_text("the user's")
     again = sd_seg(capsys, "run", tmp_path / "in/a.png", "-o", out, "--overwrite")

@@ -7,7 +7,7 @@ from sd_seg_ros import Segmenter
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines.torch_engine import TorchEngine
 from sd_seg_ros.inference.tree import PassTree
-from sd_seg_ros.street import draw_street
+from sd_seg_ros.support.street import draw_street
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

@@ -23,7 +23,7 @@ from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.media.images import list_images, read_image
 from sd_seg_ros.network.presets import PRESETS
-from sd_seg_ros.street import draw_street
+from sd_seg_ros.support.street import draw_street
 from support.models import TINY, TINY_VISTA, random_model
 
 CPU, SIZE = torch.device("cpu"), (56, 72)
@@ -253,7 +253,7 @@ def refuse(event, args):
 sys.addaudithook(refuse)
 import numpy
 from sd_seg_ros import Segmenter
-from sd_seg_ros.benchmark.machine import memory_mb
+from sd_seg_ros.tools.benchmark.machine import memory_mb
 for name, passes in (("sprint", 1), ("lite", 10), ("sprint", 256)):  # compiled here, and in a child
     Segmenter(name, passes, "cpu", "openvino")(numpy.zeros((360, 480, 3), "uint8"))
 peaks = memory_mb("self", "VmHWM"), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3

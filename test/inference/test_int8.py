@@ -16,8 +16,8 @@ from sd_seg_ros.network.backbone import PREFIX_TOKENS
 from sd_seg_ros.network.catalogue import find_model
 from sd_seg_ros.network.int8 import RoundedConv, RoundedLinear
 from sd_seg_ros.network.weights import load_model, save_model
-from sd_seg_ros.street import draw_street
-from sd_seg_training.fitting.quantising import quantised
+from sd_seg_ros.support.street import draw_street
+from sd_seg_training.train.quantising import quantised
 
 SIZE = (96, 128)
 

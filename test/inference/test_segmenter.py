@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.inference import devices
 from sd_seg_ros.segmentation import MAPS, resize_frame, working_size
-from sd_seg_ros.street import draw_street
+from sd_seg_ros.support.street import draw_street
 from support.models import random_model
 
 MODEL, FRAME = random_model(), draw_street(1, (56, 72))

@@ -10,7 +10,7 @@ import pytest
 from sd_seg_ros import InputError
 from sd_seg_ros.media.sources import open_source
 from sd_seg_ros.network.weights import save_model
-from sd_seg_ros.street import draw_street
+from sd_seg_ros.support.street import draw_street
 from support.bags import write_bag
 from support.commands import sd_seg
 from support.frames import encode

@@ -17,10 +17,10 @@ from nav_msgs.msg import OccupancyGrid, Odometry
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, Range
 from std_msgs.msg import Bool, Header, String
 
-from sd_seg_ros.ground.camera import Lens, Pose
-from sd_seg_ros.ground.options import CostmapOptions
+from sd_seg_ros.costmap.camera import Intrinsics, Pose
+from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.ros.classes import ClassAnnouncer
-from sd_seg_ros.ros.ground_outputs import GroundOutputs
+from sd_seg_ros.ros.costmap.outputs import GroundOutputs
 from sd_seg_ros.ros.messages import LATCHED, image_message, stamp_seconds, status_message
 from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.safety.reasons import Reason
@@ -28,10 +28,15 @@ from support.commands import ROOT, SD_SEG
 from support.rig import Rig, wait_for
 from support.scenes import BOX, NAMES, ROAD, block, cost_at, distance_to_box, render, trace
 
-LENS = Lens((240, 320), (200, 0, 159.5, 0, 200, 119.5, 0, 0, 1), "plumb_bob", (-0.1, 0.01, 0, 0, 0))
+INTRINSICS = Intrinsics(
+    (240, 320), (200, 0, 159.5, 0, 200, 119.5, 0, 0, 1), "plumb_bob", (-0.1, 0.01, 0, 0, 0)
+)
 # The camera's frames are twice the size of the labels.
 INFO = CameraInfo(
-    height=480, width=640, distortion_model=LENS.model, d=list(map(float, LENS.distortion))
+    height=480,
+    width=640,
+    distortion_model=INTRINSICS.model,
+    d=list(map(float, INTRINSICS.distortion)),
 )
 INFO.k = [400.0, 0.0, 319.5, 0.0, 400.0, 239.5, 0.0, 0.0, 1.0]
 
@@ -42,8 +47,8 @@ def feed(rig, camera, stamp=None, others=None, name="", **maps):
         "camera_info" if name else rig.camera_topic.replace("image_raw", "camera_info"): INFO,
         "fault": Bool(data=False),
         "unsafe": Bool(data=False),
-        "uncertainty": image_message(np.zeros(LENS.size, np.float32), Header()),
-        "labels": image_message(trace(LENS, camera), Header()),
+        "uncertainty": image_message(np.zeros(INTRINSICS.size, np.float32), Header()),
+        "labels": image_message(trace(INTRINSICS, camera), Header()),
         **{topic: image_message(values, Header()) for topic, values in maps.items()},
         **(others or {}),
     }
@@ -123,7 +128,7 @@ def test_the_grid_follows_the_scene_the_flags_and_silence():
 
 
 def test_a_thing_in_unknown_is_an_obstacle_and_labels_are_not_trusted_without_it():
-    labels = trace(LENS, camera := Pose.of_camera(1.2, 15))
+    labels = trace(INTRINSICS, camera := Pose.of_camera(1.2, 15))
     missed = np.where(labels == BOX, ROAD, labels).astype(np.uint8)
     with costmap_rig() as rig:
         inputs = feed(rig, camera, labels=missed, unknown=np.float32(labels == BOX))
@@ -183,11 +188,11 @@ def test_odometry_gives_it_a_memory_even_if_the_camera_has_no_stamps(stamp):
     camera, low = Pose.of_camera(1.2, 15), [block(2, size=(0.2, 0.3, 0.15))]
     with costmap_rig(odom_topic="wheels") as rig:
         others = {"wheels": Odometry()}
-        inputs = feed(rig, camera, stamp, others, labels=render(LENS, camera, low)[0])
+        inputs = feed(rig, camera, stamp, others, labels=render(INTRINSICS, camera, low)[0])
         rig.next("costmap", lambda grid: grid.header.frame_id == "odom" and max(grid.data) == 100)
         time.sleep(1)
         clearance_becomes(rig, 1.8, 2)
-        moved, (labels, _) = Odometry(), render(LENS, camera, low, robot_m=1.4)
+        moved, (labels, _) = Odometry(), render(INTRINSICS, camera, low, robot_m=1.4)
         moved.pose.pose.position.x = 1.4
         assert BOX not in labels
         inputs |= {"wheels": moved, "labels": image_message(labels, Header())}
@@ -199,10 +204,14 @@ def test_odometry_gives_it_a_memory_even_if_the_camera_has_no_stamps(stamp):
 
 
 def test_depth_finds_a_drop_and_its_loss_is_said():
-    labels, depth = render(LENS, camera := Pose.of_camera(1.2, 15), bend=(3, 0.5, 0))
+    labels, depth = render(INTRINSICS, camera := Pose.of_camera(1.2, 15), bend=(3, 0.5, 0))
     depth = np.where(depth < 60, depth, 0)
-    millimetres = image_message(np.zeros(LENS.size, np.uint8), Header())
-    millimetres.encoding, millimetres.step, millimetres.is_bigendian = "16UC1", 2 * LENS.size[1], 1
+    millimetres = image_message(np.zeros(INTRINSICS.size, np.uint8), Header())
+    millimetres.encoding, millimetres.step, millimetres.is_bigendian = (
+        "16UC1",
+        2 * INTRINSICS.size[1],
+        1,
+    )
     millimetres.data = (1000 * depth).astype(">u2").tobytes()
     with costmap_rig(depth_topic="depth") as rig:
         inputs = feed(rig, camera, labels=labels, depth=depth)
@@ -218,8 +227,8 @@ def test_two_cameras_make_one_grid_and_a_fault_of_either_blanks_it():
     poses = "rear=1.2 15 0 180, front=1.2 15 0 0"
     with costmap_rig(cameras="rear,front", camera_poses=poses) as rig:
         camera = Pose.of_camera(1.2, 15)
-        rear = feed(rig, camera, name="rear", labels=render(LENS, camera, [block(2)])[0])
-        feed(rig, camera, name="front", labels=render(LENS, camera, [block(5)])[0])
+        rear = feed(rig, camera, name="rear", labels=render(INTRINSICS, camera, [block(2)])[0])
+        feed(rig, camera, name="front", labels=render(INTRINSICS, camera, [block(5)])[0])
         grid = road_costs(rig, 0)
         assert (
             100 in (cost_at(grid, -1.95, 0), cost_at(grid, -2.05, 0)) and cost_at(grid, -4, 2) == 40

@@ -13,7 +13,7 @@ from rosgraph_msgs.msg import Clock
 from sd_seg_ros.network.catalogue import find_model
 from sd_seg_ros.ros.messages import read_status, stamp_seconds
 from sd_seg_ros.safety.reasons import Reason
-from sd_seg_ros.simulation import faults
+from sd_seg_ros.tools.simulation import faults
 from support.commands import ROOT, SD_SEG
 from support.rig import PATIENCE_S, SLACK_S, Process, Rig, image, wait_for
 

@@ -11,9 +11,9 @@ from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage
 from std_msgs.msg import Float32
 
-from sd_seg_ros.media import views
 from sd_seg_ros.ros.messages import read_status
 from sd_seg_ros.safety.reasons import Reason
+from sd_seg_ros.views import rendering
 from support.rig import Rig, image, pixels, wait_for
 
 ENCODINGS = {
@@ -94,9 +94,9 @@ def test_size_and_encoding_may_change_mid_stream(rig, sprint, calm_frames):
 
 def test_the_overlay_carries_the_flag_also_once_the_camera_is_gone(rig, calm_frames):
     rig.stream(calm_frames, rate_hz=5)
-    rig.next("view/overlay", lambda message: tuple(pixels(message)[0, -1]) == views.GREEN)
+    rig.next("view/overlay", lambda message: tuple(pixels(message)[0, -1]) == rendering.GREEN)
     rig.disconnect_camera()
-    card = rig.next("view/overlay", lambda message: tuple(pixels(message)[0, -1]) == views.RED)
+    card = rig.next("view/overlay", lambda message: tuple(pixels(message)[0, -1]) == rendering.RED)
     assert not pixels(card)[100:].any()
 
 
@@ -147,5 +147,5 @@ def test_a_crate_on_a_real_road_is_unknown_and_raises_the_flag(vista_fast, road_
         message = answer(rig, "unknown")
         assert message.encoding == "32FC1" and (pixels(message)[crate] > 0.5).mean() > 0.6
         np.testing.assert_allclose(pixels(message), vista_fast(blocked).unknown, atol=1e-3)
-        assert (pixels(answer(rig, "view/labels"))[crate] == views.THING_COLOUR).mean() > 0.6
+        assert (pixels(answer(rig, "view/labels"))[crate] == rendering.THING_COLOUR).mean() > 0.6
         assert pixels(answer(rig, "view/unknown"))[crate].mean() > 100

@@ -18,7 +18,7 @@ from sd_seg_ros import Segmenter
 from sd_seg_ros.network.weights import save_model
 from sd_seg_ros.ros.messages import LATCHED, image_pixels, read_status
 from sd_seg_ros.safety.reasons import Reason, names
-from sd_seg_ros.simulation import faults
+from sd_seg_ros.tools.simulation import faults
 from support.commands import ROOT, sd_seg
 from support.models import random_model
 from support.rig import Rig, image, wait_for

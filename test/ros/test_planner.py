@@ -9,7 +9,7 @@ from sensor_msgs.msg import Image, Range
 from std_msgs.msg import Bool, Header, String
 
 from sd_seg_ros.ros.messages import image_message, status_message
-from sd_seg_ros.ros.planner import PlannerOptions, speed_scale
+from sd_seg_ros.ros.planner.node import PlannerOptions, speed_scale
 from sd_seg_ros.safety.monitor import Verdict
 from support.commands import SD_SEG
 from support.rig import Rig, wait_for

@@ -1,5 +1,5 @@
 from sd_seg_ros import Segmenter
-from sd_seg_ros.ros.shapes import LASTING_FRAMES, Shapes
+from sd_seg_ros.ros.perception.shapes import LASTING_FRAMES, Shapes
 from support.models import random_model
 
 

@@ -17,7 +17,7 @@ from sd_seg_ros.media.sources import open_source
 from sd_seg_ros.ros.messages import read_status
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
-from sd_seg_ros.simulation import faults
+from sd_seg_ros.tools.simulation import faults
 from support.bags import write_bag
 from support.commands import ROOT
 from support.frames import encode

@@ -5,8 +5,8 @@ import pytest
 from nav_msgs.msg import OccupancyGrid
 
 from sd_seg_ros import Segmenter
-from sd_seg_ros import street as drawn
 from sd_seg_ros.media.images import read_image, write_image
+from sd_seg_ros.support import street as drawn
 from support.bags import write_bag
 from support.commands import SD_SEG, sd_seg, sd_seg_train
 from support.frames import encode

@@ -12,7 +12,7 @@ from sd_seg_ros.safety.blindness import contrast, is_covered
 from sd_seg_ros.safety.camera_health import RepeatWatch
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
-from sd_seg_ros.simulation import faults
+from sd_seg_ros.tools.simulation import faults
 from support.models import random_model
 
 RATE_HZ, SECONDS = 10, 4

@@ -8,7 +8,7 @@ from sd_seg_ros.safety.blindness import contrast
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.safety.scores import Judge
-from sd_seg_ros.simulation.faults import FAULTS, blocked
+from sd_seg_ros.tools.simulation.faults import FAULTS, blocked
 
 LIMITS = SafetyOptions(max_expected_error=0.2, max_epistemic=0.1, max_novelty=4)
 

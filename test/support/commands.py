@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pytest
 
+from sd_seg_ros.cli.common import run_app
 from sd_seg_ros.cli.main import main
-from sd_seg_ros.command_line import run_app
 from sd_seg_training.cli import app as training_app
 
 SD_SEG = (sys.executable, "-m", "sd_seg_ros")

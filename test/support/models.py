@@ -5,7 +5,7 @@ import torch
 from sd_seg_ros.network.encoder_decoder import EncoderDecoder
 from sd_seg_ros.network.vista import Vista
 from sd_seg_ros.network.weights import Model
-from sd_seg_ros.street import draw_street
+from sd_seg_ros.support.street import draw_street
 
 TINY = EncoderDecoder(0.25, 0.5, shallow_decoder=True, skips="dense", stochastic_depth=0.5)
 TINY_VISTA = Vista(depth=3, channels=16, blocks=3, decoder_channels=8)  # on the real backbone

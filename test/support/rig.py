@@ -23,8 +23,8 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Header
 
-from sd_seg_ros.benchmark.machine import family
 from sd_seg_ros.ros.messages import read_status
+from sd_seg_ros.tools.benchmark.machine import family
 from support.commands import SD_SEG
 from support.frames import encode
 

@@ -8,13 +8,13 @@ order = Path(sys.argv[1])
 
 if not sys.argv[2].isdecimal():  # the supervisor, which starts this file again for the network
     from sd_seg_ros.cli.main import main
-    from sd_seg_ros.ros import network_process
+    from sd_seg_ros.ros.supervisor import network_process
 
     network_process.COMMAND = [sys.executable, __file__, str(order)]
     main(["node", *sys.argv[2:]])
 
 from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine  # noqa: E402
-from sd_seg_ros.ros.perception import run  # noqa: E402
+from sd_seg_ros.ros.perception.node import run  # noqa: E402
 
 honest, honest_build = OpenVinoEngine.__call__, OpenVinoEngine.__init__
 

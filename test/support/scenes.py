@@ -22,21 +22,27 @@ def wall(x, label=BOX):
 
 
 @lru_cache(8)
-def _optical_rays(lens):
-    pixels = np.mgrid[: lens.size[0], : lens.size[1]][::-1].reshape(2, -1).T.astype(float)[:, None]
-    undistort = cv2.fisheye.undistortPoints if lens.model == "equidistant" else cv2.undistortPoints
+def _optical_rays(intrinsics):
+    pixels = (
+        np.mgrid[: intrinsics.size[0], : intrinsics.size[1]][::-1]
+        .reshape(2, -1)
+        .T.astype(float)[:, None]
+    )
+    undistort = (
+        cv2.fisheye.undistortPoints if intrinsics.model == "equidistant" else cv2.undistortPoints
+    )
     flat = undistort(
-        pixels, np.reshape(lens.matrix, (3, 3)), np.array(lens.distortion or [0.0] * 4)
+        pixels, np.reshape(intrinsics.matrix, (3, 3)), np.array(intrinsics.distortion or [0.0] * 4)
     )
     return np.vstack([flat[:, 0].T, np.ones(len(flat))])
 
 
-def render(lens, camera, blocks=(), robot_m=0.0, bend=(99.0, 0.0, 0.0)):
+def render(intrinsics, camera, blocks=(), robot_m=0.0, bend=(99.0, 0.0, 0.0)):
     """Labels and depth, from `robot_m` along the way.
 
     At x = bend[0] the ground steps down by bend[1], and then slopes up by bend[2] a metre.
     """
-    rays = camera.rotation @ _optical_rays(lens) + 1e-12
+    rays = camera.rotation @ _optical_rays(intrinsics) + 1e-12
     eye = camera.position + np.array([robot_m, 0, 0])
     depth = np.where(rays[2] < 0, -eye[2] / rays[2], np.inf)
     beyond = (eye[2] + bend[1] + bend[2] * (bend[0] - eye[0])) / (bend[2] * rays[0] - rays[2])
@@ -49,12 +55,14 @@ def render(lens, camera, blocks=(), robot_m=0.0, bend=(99.0, 0.0, 0.0)):
         near, far = np.minimum(first, second).max(0), np.maximum(first, second).min(0)
         hit = (near < far) & (near > 0) & (near < depth)
         labels[hit], depth[hit] = label, near[hit]
-    return labels.reshape(lens.size).astype(np.uint8), depth.reshape(lens.size).astype(np.float32)
+    return labels.reshape(intrinsics.size).astype(np.uint8), depth.reshape(intrinsics.size).astype(
+        np.float32
+    )
 
 
-def trace(lens, camera):
+def trace(intrinsics, camera):
     """A road with grass to its right and a box on its left, in the robot's frame."""
-    return render(lens, camera, [(BOX_CORNERS, BOX)])[0]
+    return render(intrinsics, camera, [(BOX_CORNERS, BOX)])[0]
 
 
 def as_a_sensor_gives_it(depth, seed=0):

@@ -5,9 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-from sd_seg_ros.command_line import run_app
+from sd_seg_ros.cli.common import run_app
 from sd_seg_training.cli import app
-from sd_seg_training.fitting.trainer import Trainer
+from sd_seg_training.train.trainer import Trainer
 
 steps, unwatched = [], Trainer.step
 

@@ -12,9 +12,9 @@ from PIL import Image
 from sd_seg_ros import InputError
 from sd_seg_ros.media.images import write_image
 from sd_seg_training.data import VOID, Dataset, load_split
-from sd_seg_training.data.camvid import ORIGINAL
-from sd_seg_training.data.class_file import read_class_file
 from sd_seg_training.data.classes import Classes, Entry
+from sd_seg_training.data.formats.camvid import ORIGINAL
+from sd_seg_training.data.formats.class_file import read_class_file
 
 NAMES, COLOURS = ("lawn", "tall grass", "zone 2"), ((0, 200, 0), (90, 90, 0), (255, 255, 255))
 CVAT = (

@@ -15,10 +15,10 @@ from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.media.images import read_image
 from sd_seg_ros.network.presets import PRESETS
 from sd_seg_training.data import load_split
-from sd_seg_training.fitting import loop
-from sd_seg_training.fitting.memory_format import prepare_for_training
-from sd_seg_training.fitting.recipe import Recipe, load_recipe
-from sd_seg_training.fitting.trainer import Trainer
+from sd_seg_training.train import loop
+from sd_seg_training.train.memory_format import prepare_for_training
+from sd_seg_training.train.recipe import Recipe, load_recipe
+from sd_seg_training.train.trainer import Trainer
 from support.commands import sd_seg_train
 from support.models import TINY, random_model
 
@@ -122,7 +122,7 @@ def test_a_killed_fit_resumes_learns_and_is_ready_for_the_node(capsys, toy_data,
     (tmp_path / "small.yaml").write_text("batch_size: 4\ncrop_size: 64\nwarmup_steps: 5\n")
     fit = ["fit", "--data", toy_data, "-o", tmp_path / "run", "--recipe", tmp_path / "small.yaml"]
     fit += ["--steps", "80", "--device", "cpu"]
-    script = "from sd_seg_training import cli; from sd_seg_training.fitting import loop; "
+    script = "from sd_seg_training import cli; from sd_seg_training.train import loop; "
     script += "loop.CHECKPOINT_PERIOD_S = 0; cli.main()"
     process = subprocess.Popen([sys.executable, "-c", script, *fit])
     checkpoint, versions = tmp_path / "run/checkpoint.safetensors", set()

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from sd_seg_ros import InputError
 from sd_seg_ros.media.images import write_image
 from sd_seg_training.data import VOID, Dataset
-from sd_seg_training.teaching.marks import MarkedSet
+from sd_seg_training.teach.marks import MarkedSet
 from support.browser import browser_page
 from support.rig import Process, wait_for
 

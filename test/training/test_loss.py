@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from sd_seg_training.data import VOID
-from sd_seg_training.fitting.loss import Caution, lovasz, sampled, segmentation_loss
+from sd_seg_training.train.loss import Caution, lovasz, sampled, segmentation_loss
 
 
 def test_the_papers_loss_is_plain_cross_entropy():

@@ -15,15 +15,15 @@ from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.media.images import read_image, write_image
 from sd_seg_ros.network.weights import save_model
 from sd_seg_training.data import VOID, Dataset, load_split
-from sd_seg_training.data.camvid import ELEVEN
+from sd_seg_training.data.augment.pasting import Paster
 from sd_seg_training.data.cutouts import Cutouts
+from sd_seg_training.data.formats.camvid import ELEVEN
 from sd_seg_training.data.mixture import load_mixture
 from sd_seg_training.evaluation.hazards import hazards, with_hazard
-from sd_seg_training.fitting.recipe import Recipe
-from sd_seg_training.fitting.trainer import Trainer
-from sd_seg_training.fitting.transfer import forgotten
-from sd_seg_training.teaching.pasting import Paster
-from sd_seg_training.teaching.teacher import Teacher, without_doubtful_ground
+from sd_seg_training.train.recipe import Recipe
+from sd_seg_training.train.teacher import Teacher, without_doubtful_ground
+from sd_seg_training.train.trainer import Trainer
+from sd_seg_training.train.transfer import forgotten
 from support.commands import sd_seg_train
 from support.models import TINY_VISTA, random_model
 
@@ -210,7 +210,7 @@ def test_from_a_teacher_to_a_student_with_unknown_and_its_report(
 
 def test_a_set_larger_than_memory_is_read_back_from_disk(toy_data, monkeypatch):
     in_memory = load_mixture(Dataset(toy_data))[0]
-    monkeypatch.setattr("sd_seg_training.data.shelf.spare_memory", lambda: 400_000)
+    monkeypatch.setattr("sd_seg_training.data.frame_cache.spare_memory", lambda: 400_000)
     tracemalloc.start()
     on_disk = load_mixture(Dataset(toy_data))[0]
     held = tracemalloc.get_traced_memory()[0]

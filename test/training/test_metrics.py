@@ -12,13 +12,13 @@ from torchmetrics.functional.classification import multiclass_calibration_error
 
 from sd_seg_ros import Segmentation, Segmenter
 from sd_seg_ros.network.presets import PRESETS
-from sd_seg_ros.street import draw_street
-from sd_seg_ros.tables import markdown_table
+from sd_seg_ros.support.street import draw_street
+from sd_seg_ros.support.tables import markdown_table
 from sd_seg_training.data import VOID, Split
 from sd_seg_training.evaluation.metrics import Reliability, Scorecard, auroc
 from sd_seg_training.evaluation.pavpu import Pavpu
-from sd_seg_training.fitting.optimiser import orthogonalise
-from sd_seg_training.fitting.temperature import fit_temperature
+from sd_seg_training.train.optimiser import orthogonalise
+from sd_seg_training.train.temperature import fit_temperature
 from support.models import TINY, random_model
 
 

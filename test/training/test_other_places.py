@@ -11,10 +11,10 @@ from sd_seg_ros.media.images import read_image, write_image
 from sd_seg_ros.network.weights import load_model, save_model
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_ros.segmentation import resize_frame
-from sd_seg_ros.simulation.faults import noise
+from sd_seg_ros.tools.simulation.faults import noise
 from sd_seg_training.data import load_split
 from sd_seg_training.data.split import spread
-from sd_seg_training.fitting.other_places import Picture, fit_for_other_places
+from sd_seg_training.train.other_places import Picture, fit_for_other_places
 from support.commands import sd_seg_train
 from support.models import random_model
 

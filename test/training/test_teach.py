@@ -9,7 +9,7 @@ from sd_seg_ros import Segmenter
 from sd_seg_ros.media.images import read_image, write_image
 from sd_seg_ros.network.weights import load_model
 from sd_seg_training.data import VOID
-from sd_seg_training.teaching.probe import HeldOut
+from sd_seg_training.teach.probe import HeldOut
 from support.commands import sd_seg_train
 
 SIZE = 160, 120
@@ -39,8 +39,8 @@ def teach(capsys, site, tmp_path, monkeypatch):
         (tmp_path / f"{name}.yaml").write_text(
             "crop_size: 100\nwarmup_steps: 3\ndistinct_crops: 48"
         )
-    monkeypatch.setattr("sd_seg_training.fitting.recipe.RECIPES", tmp_path)
-    monkeypatch.setattr("sd_seg_training.fitting.finishing.KEPT_ENGINES", 0)
+    monkeypatch.setattr("sd_seg_training.train.recipe.RECIPES", tmp_path)
+    monkeypatch.setattr("sd_seg_training.train.finishing.KEPT_ENGINES", 0)
     command = ("teach", "--footage", site / "footage", "-o", tmp_path / "run", "--steps", 30)
     return lambda *flags: sd_seg_train(capsys, *command, *flags)
 

@@ -2,10 +2,10 @@
 
 from typing import NoReturn
 
-from sd_seg_ros import command_line
+from sd_seg_ros.cli import common
 from sd_seg_training.cli import download, evaluate, fit, label, recalibrate, reproduce, teach
 
-app = command_line.new_app("Train and evaluate the models that sd-seg runs.")
+app = common.new_app("Train and evaluate the models that sd-seg runs.")
 for command in (
     label.label,
     teach.teach,
@@ -19,4 +19,4 @@ for command in (
 
 
 def main() -> NoReturn:
-    command_line.run_app(app)
+    common.run_app(app)

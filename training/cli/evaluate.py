@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
-from sd_seg_ros import command_line
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import refuse_to_overwrite, write_atomically
+from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.media.images import list_images, read_image
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import refuse_to_overwrite, write_atomically
 from sd_seg_training.cli import flags
 from sd_seg_training.evaluation.report import as_json, as_markdown
 
@@ -23,19 +23,19 @@ OWN_SAMPLES, FOREIGN_SAMPLES = 4, 3
 
 def evaluate(
     data: flags.Data,
-    model: command_line.ModelFlag = DEFAULTS.model,
+    model: common.ModelFlag = DEFAULTS.model,
     split: Annotated[
         str | None, typer.Option(help="train, val, test or all. Default: test, or else val.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A folder for a report with plots.")
     ] = None,
-    passes: command_line.PassesFlag = DEFAULTS.passes,
-    device: command_line.DeviceFlag = DEFAULTS.device,
-    backend: command_line.BackendFlag = DEFAULTS.backend,
-    sampling: command_line.SamplingFlag = DEFAULTS.sampling,
-    seed: command_line.SeedFlag = DEFAULTS.seed,
-    calibration: command_line.CalibrationFlag = None,
+    passes: common.PassesFlag = DEFAULTS.passes,
+    device: common.DeviceFlag = DEFAULTS.device,
+    backend: common.BackendFlag = DEFAULTS.backend,
+    sampling: common.SamplingFlag = DEFAULTS.sampling,
+    seed: common.SeedFlag = DEFAULTS.seed,
+    calibration: common.CalibrationFlag = None,
     temperature: Annotated[
         float | None, typer.Option(help="Instead of the model's; 1 is none.")
     ] = None,
@@ -66,7 +66,7 @@ def evaluate(
     splits: flags.Splits = None,
     unmarked: flags.Unmarked = None,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    overwrite: command_line.OverwriteFlag = False,
+    overwrite: common.OverwriteFlag = False,
 ) -> None:
     """Accuracy, calibration and the flag on a labelled split, in percent.
 

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from sd_seg_ros import command_line
-from sd_seg_ros.errors import InputError
+from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
+from sd_seg_ros.support.errors import InputError
 from sd_seg_training.cli import flags
-from sd_seg_training.fitting.recipe import load_recipe
+from sd_seg_training.train.recipe import load_recipe
 
 Rate = Annotated[float | None, typer.Option(min=0, help="The deepest rate, instead of the usual.")]
 
@@ -52,7 +52,7 @@ def fit(
     unmarked: flags.Unmarked = None,
     terms: flags.Terms = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed of the run.")] = 0,
-    device: command_line.DeviceFlag = DEFAULTS.device,
+    device: common.DeviceFlag = DEFAULTS.device,
 ) -> None:
     """Check the set, train, calibrate, and write model.safetensors. Run it again to resume."""
     rates = {"stochastic_depth": stochastic_depth, "dropout": dropout}
@@ -68,9 +68,9 @@ def fit(
     from sd_seg_training.data import Dataset
     from sd_seg_training.data.cutouts import Cutouts
     from sd_seg_training.data.mixture import load_mixture
-    from sd_seg_training.fitting import fit as fitting
-    from sd_seg_training.fitting.lineage import lineage_of
-    from sd_seg_training.teaching.teacher import Teacher
+    from sd_seg_training.train import fit as fitting
+    from sd_seg_training.train.lineage import lineage_of
+    from sd_seg_training.train.teacher import Teacher
 
     trained = load_model(find_model(version_with(init, fitting.start_of(output)))) if init else None
     architecture = trained.architecture if trained else preset(model or "sprint")

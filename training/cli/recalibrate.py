@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from sd_seg_ros import command_line
-from sd_seg_ros.errors import InputError
+from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.safety.options import FLAGGED_SHARE, MIN_FRAMES
+from sd_seg_ros.support.errors import InputError
 from sd_seg_training.cli import flags
 
 
@@ -30,7 +30,7 @@ def recalibrate(
     classes: flags.Classes = None,
     splits: flags.Splits = None,
     terms: flags.Terms = None,
-    device: command_line.DeviceFlag = DEFAULTS.device,
+    device: common.DeviceFlag = DEFAULTS.device,
 ) -> None:
     """Fit a model's own thresholds anew, on places that it was not trained on."""
     if output.exists():
@@ -39,11 +39,11 @@ def recalibrate(
     from sd_seg_ros.network.catalogue import find_model
     from sd_seg_ros.network.weights import load_model, save_model
     from sd_seg_training.data import Dataset
-    from sd_seg_training.data.folders import find_places
+    from sd_seg_training.data.formats.folders import find_places
     from sd_seg_training.data.mixture import load_mixture, read_footage
-    from sd_seg_training.fitting.finishing import pictures_of, segmenter_for
-    from sd_seg_training.fitting.lineage import lineage_of
-    from sd_seg_training.fitting.other_places import MOST_FRAMES, fit_for_other_places
+    from sd_seg_training.train.finishing import pictures_of, segmenter_for
+    from sd_seg_training.train.lineage import lineage_of
+    from sd_seg_training.train.other_places import MOST_FRAMES, fit_for_other_places
 
     trained, first = load_model(find_model(model)), Dataset(data[0], images, masks, classes, splits)
     sources = [*data[first.is_camvid :], *(foreign or ())]
@@ -55,13 +55,15 @@ def recalibrate(
     ]
     # No label is used, so none needs completing.
     train, val = load_mixture(first, data[1:], hold_out or (), lambda rgb, mask, *_: mask)
-    if len(abroad := pictures_of(val, ~val.in_first_set)) < MIN_FRAMES:
+    if len(out_of_domain := pictures_of(val, ~val.in_first_set)) < MIN_FRAMES:
         raise InputError(
-            f"{len(abroad)} frames of further sets are held out, but it takes {MIN_FRAMES}: "
+            f"{len(out_of_domain)} frames of further sets are held out, but it takes {MIN_FRAMES}: "
             "name more with --data and --hold-out"
         )
     segmenter = segmenter_for(trained, device, train, val)
-    fitted = fit_for_other_places(segmenter, pictures_of(train), abroad, strange, flagged_share)
+    fitted = fit_for_other_places(
+        segmenter, pictures_of(train), out_of_domain, strange, flagged_share
+    )
     calibration = replace(fitted, model="this model").as_dict()
     save_model(replace(trained, calibration=calibration, lineage=lineage), output)
     print(f"Wrote {output}. Use it with model:={output} or --model {output}")

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from sd_seg_ros import command_line
-from sd_seg_ros.files import write_atomically
+from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
+from sd_seg_ros.support.files import write_atomically
 from sd_seg_training.cli import flags
-from sd_seg_training.fitting.recipe import load_recipe
+from sd_seg_training.train.recipe import load_recipe
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +31,12 @@ def reproduce(
     seed: Annotated[
         list[int] | None, typer.Option(min=0, help="Repeat for a mean and spread. Default: 0.")
     ] = None,
-    passes: command_line.PassesFlag = DEFAULTS.passes,
+    passes: common.PassesFlag = DEFAULTS.passes,
     every: Annotated[int, typer.Option(min=1, help="Score on every Nth test frame.")] = 1,
     estimate: Annotated[
         bool, typer.Option("--estimate", help="Only say how long it would take.")
     ] = False,
-    device: command_line.DeviceFlag = DEFAULTS.device,
+    device: common.DeviceFlag = DEFAULTS.device,
 ) -> None:
     """Train, score and tabulate one of the paper's studies. Run it again to resume."""
     passes = DEFAULTS.updated({"passes": passes}).passes

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from sd_seg_ros import command_line
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import check_writable
+from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.media.sources import SOURCE_HELP, open_source
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import check_writable
 from sd_seg_training.cli import flags
-from sd_seg_training.fitting.recipe import load_recipe
+from sd_seg_training.train.recipe import load_recipe
 
 FOOTAGE_FRAMES, MOST_MARKED = 120, 200
 
@@ -36,13 +36,13 @@ def teach(
     ] = False,
     cutouts: flags.Cutouts = None,
     steps: flags.Steps = None,
-    topic: command_line.TopicFlag = None,
-    bit_depth: command_line.BitDepthFlag = 0,
+    topic: common.TopicFlag = None,
+    bit_depth: common.BitDepthFlag = 0,
     classes: flags.Classes = None,
     unmarked: flags.Unmarked = None,
     terms: flags.Terms = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seed of the run.")] = 0,
-    device: command_line.DeviceFlag = DEFAULTS.device,
+    device: common.DeviceFlag = DEFAULTS.device,
 ) -> None:
     """Teach a model your site in minutes, and write model.safetensors. Run it again to resume."""
     if from_backbone and (keep_classes or cutouts or not data):
@@ -68,10 +68,10 @@ def teach(
     from sd_seg_ros.network.weights import load_model
     from sd_seg_training.data import Dataset
     from sd_seg_training.data.cutouts import Cutouts
-    from sd_seg_training.fitting import site_report
-    from sd_seg_training.fitting.lineage import lineage_of
-    from sd_seg_training.fitting.site import Lesson
-    from sd_seg_training.teaching.footage import spread_frames
+    from sd_seg_training.teach import site_report
+    from sd_seg_training.teach.footage import spread_frames
+    from sd_seg_training.teach.site import Lesson
+    from sd_seg_training.train.lineage import lineage_of
 
     name = model or ("vista_fast" if data else "vista")
     start = None if from_backbone else load_model(find_model(name))

@@ -6,9 +6,9 @@ import colorsys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.network.weights import MAX_CLASSES, Colour
-from sd_seg_training.data.class_file import VOID_NAMES, Entry, read_class_file
+from sd_seg_ros.support.errors import InputError
+from sd_seg_training.data.formats.class_file import VOID_NAMES, Entry, read_class_file
 from sd_seg_training.data.split import VOID
 
 __all__ = ["VOID_NAMES", "Classes", "Entry", "distinct_colour", "read_class_file"]

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.limits import MAX_PIXELS
 from sd_seg_ros.media.images import FORMATS, list_images
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.limits import MAX_PIXELS
 
 # Each folder, and the names that its class may have. Without such a class, it holds things.
 KINDS = {

@@ -12,21 +12,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import read_lines
 from sd_seg_ros.media.images import read_image
 from sd_seg_ros.network.weights import MAX_CLASSES
-from sd_seg_ros.progress import track
 from sd_seg_ros.segmentation import resize_frame, resize_map, working_size
-from sd_seg_training.data import camvid, folders
-from sd_seg_training.data.class_file import might_be_a_title, read_class_file
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import read_lines
+from sd_seg_ros.support.progress import track
 from sd_seg_training.data.classes import VOID_NAMES, Classes, Entry
-from sd_seg_training.data.drawings import Drawing
-from sd_seg_training.data.exports import read_export
-from sd_seg_training.data.folders import UNSPLIT, Pair
-from sd_seg_training.data.masks import Mask
+from sd_seg_training.data.formats import camvid, folders
+from sd_seg_training.data.formats.class_file import might_be_a_title, read_class_file
+from sd_seg_training.data.formats.drawings import Drawing
+from sd_seg_training.data.formats.exports import read_export
+from sd_seg_training.data.formats.folders import UNSPLIT, Pair
+from sd_seg_training.data.formats.masks import Mask
+from sd_seg_training.data.frame_cache import FrameCache, Load, Loaded
 from sd_seg_training.data.settling import settled
-from sd_seg_training.data.shelf import Load, Loaded, Shelf
 from sd_seg_training.data.split import VOID, Split
 
 log = logging.getLogger(__name__)
@@ -92,14 +92,14 @@ class Dataset:
         return Split(images, labels, self.classes.names, self.classes.colours)
 
     def load(self, split: str) -> Split:
-        images, labels = zip(*self.shelved(split, Shelf()), strict=True)
+        images, labels = zip(*self.shelved(split, FrameCache()), strict=True)
         return Split(Loaded(images), Loaded(labels), self.classes.names, self.classes.colours)
 
-    def shelved(self, split: str, shelf: Shelf) -> list[tuple[Load, Load]]:
+    def shelved(self, split: str, frame_cache: FrameCache) -> list[tuple[Load, Load]]:
         """Reads every frame and its labels, and so checks them."""
         pairs = self.pairs_of(split)
         frames = map(self._read, track(pairs, f"checking {split}", len(pairs)))
-        loads = [(shelf.put(image), shelf.put(labels)) for image, labels in frames]
+        loads = [(frame_cache.put(image), frame_cache.put(labels)) for image, labels in frames]
         if all((labels() == VOID).all() for _, labels in loads):
             raise InputError(f"no mask of {split} has a labelled pixel; see {pairs[0].mask}")
         return loads

@@ -10,18 +10,18 @@ from pathlib import Path
 
 import numpy as np
 
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.media.images import read_image
-from sd_seg_ros.progress import track
 from sd_seg_ros.safety.blindness import contrast
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.segmentation import Size, resize_frame, resize_map, working_size
-from sd_seg_training.data import folders
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.progress import track
 from sd_seg_training.data.classes import Classes
 from sd_seg_training.data.dataset import Dataset
-from sd_seg_training.data.exports import read_export
-from sd_seg_training.data.folders import Pair
-from sd_seg_training.data.shelf import Load, Loaded, Shelf
+from sd_seg_training.data.formats import folders
+from sd_seg_training.data.formats.exports import read_export
+from sd_seg_training.data.formats.folders import Pair
+from sd_seg_training.data.frame_cache import FrameCache, Load, Loaded
 from sd_seg_training.data.split import VOID, Split, rare_classes, spread
 
 log = logging.getLogger(__name__)
@@ -50,15 +50,15 @@ def load_mixture(
     No test split is read. A held-out frame keeps just the labels that it came with.
     """
     places = [place for root in others for place in folders.find_places(root)]
-    frames, shelf = [], Shelf()
+    frames, frame_cache = [], FrameCache()
     for name in ("train", "val"):
         for pair, (image, labels) in zip(
-            first.pairs[name], first.shelved(name, shelf), strict=True
+            first.pairs[name], first.shelved(name, frame_cache), strict=True
         ):
             frames.append(_Frame(pair.image, image, labels, 0, name == "val"))
     size = _split([frame for frame in frames if not frame.held_out], first.classes).size
     for origin, place in enumerate(places, 1):
-        frames += _read_place(place, origin, first.classes, size, shelf)
+        frames += _read_place(place, origin, first.classes, size, frame_cache)
 
     for pattern in hold_out:
         if not any(_matches(frame.path, pattern) for frame in frames):
@@ -71,7 +71,7 @@ def load_mixture(
         if bare := next((f for f in train if f.origin and (f.labels() == VOID).all()), None):
             raise InputError(f"{bare.path} has no labels: name a model to label it, with --teacher")
     elif places:
-        train = list(_completed(train, complete, shelf))
+        train = list(_completed(train, complete, frame_cache))
     val = [frame for frame in frames if frame.held_out]
     return _split(train, first.classes), _split(val, first.classes)
 
@@ -92,7 +92,7 @@ def _matches(path: Path, pattern: str) -> bool:
 
 
 def _read_place(
-    place: Path, origin: int, classes: Classes, size: Size, shelf: Shelf
+    place: Path, origin: int, classes: Classes, size: Size, frame_cache: FrameCache
 ) -> list[_Frame]:
     listed: list[tuple[Path, Pair | None, bool]]
     if folders.has_masks(place) or read_export(place):
@@ -113,14 +113,16 @@ def _read_place(
         if contrast(rgb) >= blank_below:
             scaled = working_size(rgb.shape[:2], size)
             arrays = resize_frame(rgb, scaled), resize_map(labels, scaled)
-            image, truth = map(shelf.put, arrays)
+            image, truth = map(frame_cache.put, arrays)
             frames.append(_Frame(path, image, truth, origin, held_out))
     if blank := len(listed) - len(frames):
         log.warning("left out %d frames of %s with nothing in them", blank, place)
     return frames
 
 
-def _completed(frames: list[_Frame], complete: Complete, shelf: Shelf) -> Iterator[_Frame]:
+def _completed(
+    frames: list[_Frame], complete: Complete, frame_cache: FrameCache
+) -> Iterator[_Frame]:
     counts = np.zeros((1 + max(frame.origin for frame in frames), VOID + 1), int)
     for frame in frames:
         counts[frame.origin] += frame.labels().flatten().bincount(minlength=VOID + 1).numpy()
@@ -129,7 +131,7 @@ def _completed(frames: list[_Frame], complete: Complete, shelf: Shelf) -> Iterat
         if frame.origin:
             known = np.flatnonzero(counts[frame.origin])
             labels = complete(frame.image().numpy(), frame.labels().numpy(), known, rare)
-            frame = replace(frame, labels=shelf.put(labels))
+            frame = replace(frame, labels=frame_cache.put(labels))
         yield frame
 
 

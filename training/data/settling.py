@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.progress import track
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.progress import track
 from sd_seg_training.data.classes import Classes
-from sd_seg_training.data.masks import Mask
+from sd_seg_training.data.formats.masks import Mask
 from sd_seg_training.data.split import VOID
 
 

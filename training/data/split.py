@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from sd_seg_ros.network.weights import Colour
-from sd_seg_training.data.shelf import Loaded
+from sd_seg_training.data.frame_cache import Loaded
 
 VOID = 255  # a pixel that counts in no loss and no metric
 RARE_SHARE = 0.03  # of all labelled pixels

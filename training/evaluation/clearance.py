@@ -8,14 +8,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.ground.camera import Lens, Pose
-from sd_seg_ros.ground.costs import cost_table, ground_classes
-from sd_seg_ros.ground.mapper import Mapper
-from sd_seg_ros.ground.options import CostmapOptions
-from sd_seg_ros.ground.sight import Maps
+from sd_seg_ros.costmap.camera import Intrinsics, Pose
+from sd_seg_ros.costmap.costs import cost_table, ground_classes
+from sd_seg_ros.costmap.mapper import Mapper
+from sd_seg_ros.costmap.options import CostmapOptions
+from sd_seg_ros.costmap.ray_scan import Maps
 from sd_seg_ros.inference.segmenter import Segmenter
-from sd_seg_ros.progress import track
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.progress import track
 from sd_seg_training.data import VOID, Split
 from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.data.split import spread
@@ -80,4 +80,6 @@ def _clearance(maps: Maps, table: np.ndarray) -> float:
 
 @lru_cache(4)
 def _mapper(size: tuple[int, int]) -> Mapper:
-    return Mapper(Lens.ideal(size, FOV_DEG), Pose.of_camera(CAMERA_HEIGHT_M, 0), CostmapOptions())
+    return Mapper(
+        Intrinsics.ideal(size, FOV_DEG), Pose.of_camera(CAMERA_HEIGHT_M, 0), CostmapOptions()
+    )

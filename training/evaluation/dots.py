@@ -11,9 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sd_seg_ros.errors import errors_as_one_line
-from sd_seg_ros.files import refuse_to_overwrite, write_atomically
 from sd_seg_ros.media.images import write_image
+from sd_seg_ros.support.errors import errors_as_one_line
+from sd_seg_ros.support.files import refuse_to_overwrite, write_atomically
 from sd_seg_training.data import VOID, Dataset
 
 PERIOD, MARKED, SCORED = 11, (0,), (5, 8)  # of the frames' numbers

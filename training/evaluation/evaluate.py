@@ -13,13 +13,13 @@ import torch
 from torch import Tensor
 from torchvision.transforms.v2 import functional as transforms
 
-from sd_seg_ros.benchmark.machine import memory_mb
-from sd_seg_ros.errors import InputError
 from sd_seg_ros.inference.segmenter import Segmenter
-from sd_seg_ros.progress import track
 from sd_seg_ros.safety.scores import Judge
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.progress import track
+from sd_seg_ros.tools.benchmark.machine import memory_mb
 from sd_seg_training.data import Split
-from sd_seg_training.data.artefacts import add_noise, demosaic, jpeg
+from sd_seg_training.data.augment.artefacts import add_noise, demosaic, jpeg
 from sd_seg_training.data.split import spread
 from sd_seg_training.evaluation import cost
 from sd_seg_training.evaluation.flag_curve import FlagCurve

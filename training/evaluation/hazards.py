@@ -9,16 +9,16 @@ from collections.abc import Callable, Iterator
 import cv2
 import numpy as np
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.ground.camera import Lens
-from sd_seg_ros.ground.costs import free_ground, ground_classes
+from sd_seg_ros.costmap.camera import Intrinsics
+from sd_seg_ros.costmap.costs import free_ground, ground_classes
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.perception import Perception
-from sd_seg_ros.progress import track
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.progress import track
 from sd_seg_training.data import Split
+from sd_seg_training.data.augment.compositing import Random, blend, fitted, placed, turned
 from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.evaluation.metrics import share
-from sd_seg_training.teaching.compositing import Random, blend, fitted, placed, turned
 
 DISTANCES_M = (3, 6)
 CAMERA_HEIGHT_M, FOV_DEG = 1.0, 60  # of a level camera
@@ -78,15 +78,17 @@ def with_hazard(
 ) -> Scene | None:
     """If there is ground. The paste is plainer than training's, so that its look is no clue."""
     (picture, size_m), truth = hazard, split.labels[index].numpy()
-    lens = Lens.ideal((truth.shape[0], truth.shape[1]), FOV_DEG)
+    intrinsics = Intrinsics.ideal((truth.shape[0], truth.shape[1]), FOV_DEG)
     ray = [[random.uniform(-aside_m, aside_m)], [CAMERA_HEIGHT_M], [distance_m]]
-    (column,), (row,) = lens.project(np.array(ray))
+    (column,), (row,) = intrinsics.project(np.array(ray))
     if np.isnan(row) or truth[foot := (round(row), round(column))] not in ground_classes(
         split.classes
     ):
         return None
     rgb = split.images[index].numpy().astype(np.float32)
-    layer = placed(fitted(picture(random), lens.matrix[0] * size_m / distance_m), foot, rgb.shape)
+    layer = placed(
+        fitted(picture(random), intrinsics.matrix[0] * size_m / distance_m), foot, rgb.shape
+    )
     alpha = layer[:, :, 3] / 255
     blend(rgb, layer[:, :, :3] * min(1, float(rgb.mean()) / 110), alpha)  # darker at dusk
     return (rgb.round().astype(np.uint8), alpha > 0.5) if (alpha > 0.5).any() else None

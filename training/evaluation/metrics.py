@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sd_seg_ros.ground.costs import free_ground
+from sd_seg_ros.costmap.costs import free_ground
 from sd_seg_ros.segmentation import Segmentation
 from sd_seg_training.data import VOID
 from sd_seg_training.evaluation.pavpu import Pavpu

@@ -9,10 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sd_seg_ros.ground.costs import free_ground
+from sd_seg_ros.costmap.costs import free_ground
 from sd_seg_ros.inference.segmenter import Segmenter
-from sd_seg_ros.progress import track
 from sd_seg_ros.segmentation import THING
+from sd_seg_ros.support.progress import track
 from sd_seg_training.data import VOID, Dataset
 from sd_seg_training.data.classes import Classes, Entry
 from sd_seg_training.evaluation.metrics import ErrorDetection, share

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from sd_seg_ros.files import printable
 from sd_seg_ros.inference.segmenter import Segmenter
-from sd_seg_ros.media import views
+from sd_seg_ros.support.files import printable
+from sd_seg_ros.views import rendering
 from sd_seg_training.evaluation.evaluate import SWEEP_MEASURES
 
 Sample = tuple[str, np.ndarray, np.ndarray | None]  # a title, RGB, and the true labels if known
@@ -64,17 +64,17 @@ def plot_sweep(rows: list[dict[str, float]], path: Path) -> None:
 
 def plot_samples(segmenter: Segmenter, samples: list[Sample], path: Path) -> None:
     """A row for each frame, on the node's own scales."""
-    titles = (views.STRIP_TITLES[0], "truth", *views.STRIP_TITLES[1:])
+    titles = (rendering.STRIP_TITLES[0], "truth", *rendering.STRIP_TITLES[1:])
     figure = Figure(figsize=(2.7 * len(titles), 2.1 * len(samples)), layout="constrained")
     grid = figure.subplots(len(samples), len(titles), squeeze=False)
     for row, (name, rgb, truth) in zip(grid, samples, strict=True):
         result = segmenter(rgb)
         pictures = (
             rgb,
-            None if truth is None else views.paint(truth, segmenter.colours),
-            views.paint(result.labels, segmenter.colours),
-            views.heat(result.entropy, views.ENTROPY_FULL_SCALE),
-            views.heat(result.epistemic, views.EPISTEMIC_FULL_SCALE),
+            None if truth is None else rendering.paint(truth, segmenter.colours),
+            rendering.paint(result.labels, segmenter.colours),
+            rendering.heat(result.entropy, rendering.ENTROPY_FULL_SCALE),
+            rendering.heat(result.epistemic, rendering.EPISTEMIC_FULL_SCALE),
         )
         for axes, picture in zip(row, pictures, strict=True):
             axes.set(xticks=[], yticks=[], frame_on=False)

@@ -6,7 +6,7 @@ import json
 import math
 from typing import Any
 
-from sd_seg_ros.tables import markdown_table, plain
+from sd_seg_ros.support.tables import markdown_table, plain
 
 GROUPS = (
     ("model", "split", "frames", "passes", "sampling", "temperature"),

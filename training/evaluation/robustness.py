@@ -11,10 +11,10 @@ import numpy as np
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.media.images import read_image
 from sd_seg_ros.perception import Perception
-from sd_seg_ros.progress import track
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_ros.segmentation import resize_map
-from sd_seg_ros.simulation.faults import FAULTS, STRENGTHS
+from sd_seg_ros.support.progress import track
+from sd_seg_ros.tools.simulation.faults import FAULTS, STRENGTHS
 from sd_seg_training.data import Split
 from sd_seg_training.evaluation.metrics import Confusion, auroc
 

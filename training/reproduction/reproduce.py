@@ -12,19 +12,19 @@ from typing import Any
 
 import torch
 
-from sd_seg_ros.benchmark.machine import describe_machine
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import write_atomically
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.network.weights import load_model, save_model
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import write_atomically
+from sd_seg_ros.tools.benchmark.machine import describe_machine
 from sd_seg_training.data import Split
 from sd_seg_training.evaluation.evaluate import costs, evaluate
 from sd_seg_training.evaluation.report import as_json
-from sd_seg_training.fitting import loop
-from sd_seg_training.fitting.fit import WEIGHTS
-from sd_seg_training.fitting.recipe import Recipe
-from sd_seg_training.fitting.trainer import Trainer, check_same_run, describe_run
 from sd_seg_training.reproduction.studies import Run, Study
+from sd_seg_training.train import loop
+from sd_seg_training.train.fit import WEIGHTS
+from sd_seg_training.train.recipe import Recipe
+from sd_seg_training.train.trainer import Trainer, check_same_run, describe_run
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from sd_seg_ros.errors import InputError
-from sd_seg_ros.files import read_yaml
 from sd_seg_ros.network.presets import Architecture, preset
-from sd_seg_ros.tables import markdown_table
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import read_yaml
+from sd_seg_ros.support.tables import markdown_table
 from sd_seg_training.evaluation import cost
 
 PAPER_SIZE, PAPER_CLASSES = (360, 480), 11

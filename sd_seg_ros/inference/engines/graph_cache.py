@@ -9,8 +9,8 @@ import logging
 import os
 from pathlib import Path
 
-from sd_seg_ros.files import cache_folder as folder
-from sd_seg_ros.files import write_atomically
+from sd_seg_ros.support.files import cache_folder as folder
+from sd_seg_ros.support.files import write_atomically
 
 log = logging.getLogger(__name__)
 

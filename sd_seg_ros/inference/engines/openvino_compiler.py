@@ -17,8 +17,6 @@ from typing import Any
 
 import torch
 
-from sd_seg_ros.children import die_with_parent
-from sd_seg_ros.errors import EngineError
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
 from sd_seg_ros.inference.masks import distinct_paths
@@ -29,6 +27,8 @@ from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.segmentation import Size
+from sd_seg_ros.support.children import die_with_parent
+from sd_seg_ros.support.errors import EngineError
 
 MAX_PATHS_HERE = 16
 PRECISIONS = ("float32", "bfloat16", "int8")

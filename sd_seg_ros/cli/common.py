@@ -1,0 +1,74 @@
+"""What the commands share: their flags, their logging and how they fail."""
+
+import io
+import logging
+import re
+import sys
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from sd_seg_ros.inference.options import SegmenterOptions
+from sd_seg_ros.media.bit_depth import BIT_DEPTH_HELP
+from sd_seg_ros.media.sources import SOURCE_HELP
+from sd_seg_ros.support.errors import InputError, errors_as_one_line
+from sd_seg_ros.support.limits import check_frame_size
+
+
+def _flag(name: str) -> Any:
+    return typer.Option(help=SegmenterOptions.definitions()[name].help)
+
+
+ModelFlag = Annotated[str, _flag("model")]
+PassesFlag = Annotated[int, _flag("passes")]
+DeviceFlag = Annotated[str, _flag("device")]
+BackendFlag = Annotated[str, _flag("backend")]
+SamplingFlag = Annotated[str, _flag("sampling")]
+SeedFlag = Annotated[int, _flag("seed")]
+CalibrationFlag = Annotated[Path | None, _flag("calibration")]
+SourceArgument = Annotated[str, typer.Argument(help=SOURCE_HELP)]
+TopicFlag = Annotated[str | None, typer.Option(help="Which of a bag's image topics.")]
+BitDepthFlag = Annotated[int, typer.Option(min=0, max=16, help=BIT_DEPTH_HELP)]
+FramesFlag = Annotated[str, typer.Option(help="START:STOP, to take only a part of SOURCE.")]
+OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
+
+# For a command that hands `--ros-args ...` on to ROS
+PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def new_app(help: str) -> typer.Typer:
+    return typer.Typer(
+        help=help,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    """WIDTHxHEIGHT as (height, width)."""
+    if not (match := re.fullmatch(r"(\d+)[xX×](\d+)", text)):
+        raise InputError(f"--size must be WIDTHxHEIGHT, such as 640x480, got {text!r}")
+    height, width = int(match[2]), int(match[1])
+    check_frame_size(height, width)
+    return height, width
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)  # which a progress bar may redirect
+
+
+def run_app(app: typer.Typer, args: list[str] | None = None) -> NoReturn:
+    for package in ("sd_seg_ros", "sd_seg_training"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [_Lines()], False
+        logger.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # for files' names
+    with errors_as_one_line():
+        app(args)
+    sys.exit(0)

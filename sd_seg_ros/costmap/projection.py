@@ -1,0 +1,131 @@
+"""Where flat ground lies in the picture.
+
+The ground is sampled along rays that fan out from the camera's foot. An upright thing hides just
+the ground behind it on the same ray, where its pixels would smear to the horizon. So it is an
+obstacle only where a ray first meets it, and beyond that the ground is unknown.
+"""
+
+from __future__ import annotations
+
+import math
+
+import cv2
+import numpy as np
+
+from sd_seg_ros.costmap.camera import Intrinsics, Pose, check_upright
+from sd_seg_ros.costmap.grid import Grid
+from sd_seg_ros.costmap.options import CostmapOptions
+from sd_seg_ros.support.errors import InputError
+
+SAMPLES_A_CELL = 2  # along a ray, and across the rays at their far end
+NEVER_GROUND_DEG = 15  # over the horizon, straight ahead
+
+
+class Projection:
+    """For one camera in one pose on the robot. Making it is the slow part.
+
+    Its arrays are (rays, samples along a ray), and its points are in the robot's frame.
+    """
+
+    def __init__(self, intrinsics: Intrinsics, camera: Pose, options: CostmapOptions) -> None:
+        """`camera` is the optical frame in the robot's, whose ground is at -base_height_m."""
+        self.intrinsics, self.camera, self.options = intrinsics, camera, options
+        self.foot, self.height_m = camera.position[:2], camera.position[2] + options.base_height_m
+        check_upright(camera)
+        if not self.height_m > 0.01:
+            raise InputError(
+                f"the camera is at {self.height_m:.2f} m, which is not over the ground"
+            )
+        self.step_m = options.resolution_m / SAMPLES_A_CELL
+        self.turn = self.step_m / options.range_m
+        self.ranges = np.arange(self.step_m / 2, options.range_m, self.step_m, dtype=np.float32)
+
+        right = camera.rotation[:, 0]
+        heading = math.atan2(right[0], -right[1])
+        self.bearings = self._bearings_in_view(heading)
+        self.directions = np.column_stack([np.cos(self.bearings), np.sin(self.bearings)])
+        self.pixels = self._ground_pixels(self.bearings)
+        self.seen = self.pixels[..., 0] >= 0
+        self.rays, self.first = np.arange(len(self.bearings)), self.seen.argmax(1)
+        self.edge_m = np.where(self.seen.any(1), self.ranges[self.first], np.inf)  # the nearest
+        rises = np.tan(np.radians(np.arange(NEVER_GROUND_DEG, 45)))
+        across = heading + np.radians(np.arange(-10, 11, 4))[:, None]
+        above = self.pixels_of(np.cos(across), np.sin(across), rises)
+        self.above_horizon = above[above[..., 0] >= 0]  # (N, 2)
+
+        x, y = (
+            self.foot[axis] + np.outer(self.directions[:, axis], self.ranges) for axis in (0, 1)
+        )
+        in_corridor = self.seen & (x > 0) & (abs(y) <= options.robot_width_m / 2)
+        nearer = (x - self.slack_m(self.ranges))[in_corridor]
+        order = nearer.argsort()
+        self.corridor, self.corridor_m = np.flatnonzero(in_corridor)[order], nearer[order]
+        self.blind_m, self.reach_m = self._corridor_in_view()
+
+        rim = self.foot + options.range_m * self.directions[:: max(1, len(self.rays) // 40)]
+        self._outline = np.vstack([self.foot, rim, self.points(self.rays[-1:], options.range_m)])
+
+    def slack_m(self, range_m: np.ndarray) -> np.ndarray:
+        """How much nearer than a sample a thing may be: a step, and a pixel's length of ground."""
+        return (
+            self.step_m + (range_m**2 / self.height_m + self.height_m) / self.intrinsics.matrix[4]
+        )
+
+    def points(self, rays: np.ndarray, range_m: np.ndarray | float) -> np.ndarray:
+        return self.foot + self.directions[rays] * np.reshape(range_m, (-1, 1))
+
+    def polar(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's ray and range. Beside the view, the ray is past the first or the last."""
+        x, y = (points - self.foot).T
+        middle = len(self.rays) // 2
+        turned = (np.arctan2(y, x) - self.bearings[middle] + math.pi) % math.tau - math.pi
+        return np.rint(turned / self.turn).astype(int) + middle, np.hypot(x, y)
+
+    def cells(self, grid: Grid, robot: Pose) -> tuple[tuple[slice, slice], np.ndarray]:
+        """The part of a grid that may be in view, and for each cell there its sample and ray."""
+        window = grid.window(robot.outward(self._outline))
+        x, y = grid.offsets(window, robot.outward(self.foot))
+        ranges, bearings = cv2.cartToPolar(
+            cv2.repeat(x[None], len(y), 1), cv2.repeat(y[:, None], 1, len(x))
+        )
+        bearings += np.float32(-(robot.yaw + self.bearings[0]) % math.tau)
+        np.subtract(bearings, np.float32(math.tau), out=bearings, where=bearings >= math.tau)
+        return window, cv2.merge([ranges / self.step_m - 0.5, bearings / self.turn])
+
+    def pixels_of(self, x: np.ndarray, y: np.ndarray, z: np.ndarray | float) -> np.ndarray:
+        """int16 (..., 2) for directions from the camera, along the robot's axes. -1 if unseen."""
+        rays = [row[0] * x + row[1] * y + row[2] * z for row in self.camera.rotation.T]
+        pixels = np.stack(self.intrinsics.project(np.array(rays, np.float32)), -1)
+        return np.nan_to_num(pixels, nan=-1).round().astype(np.int16)
+
+    def _bearings_in_view(self, heading: float) -> np.ndarray:
+        coarse = math.radians(2)
+        around = heading + np.arange(-math.pi, math.pi + coarse, coarse)
+        seen = around[(self._ground_pixels(around)[..., 0] >= 0).any(1)]
+        if not len(seen):
+            range_m = self.options.range_m
+            raise InputError(f"the camera sees no ground within range_m ({range_m:g} m)")
+        return np.arange(seen[0] - coarse, seen[-1] + coarse, self.turn)
+
+    def _ground_pixels(self, bearings: np.ndarray) -> np.ndarray:
+        ranges = np.where(self.ranges >= self.options.min_range_m, self.ranges, np.nan)
+        x, y = np.outer(np.cos(bearings), ranges), np.outer(np.sin(bearings), ranges)
+        return self.pixels_of(x, y, -self.height_m)
+
+    def _corridor_in_view(self) -> tuple[float, float]:
+        """From where to where its whole width is seen. Both are 0 if it never is."""
+        options = self.options
+        end_m = options.range_m + min(0.0, float(self.foot[0]))
+        ahead = np.linspace(0, max(0.0, end_m), len(self.ranges) + 1)
+        x = ahead - self.foot[0]
+        y = np.array([[-0.5], [0], [0.5]]) * options.robot_width_m - self.foot[1]
+        seen = self.pixels_of(x, y, -self.height_m)[..., 0] >= 0
+        whole = (seen & (np.hypot(x, y) >= options.min_range_m)).all(0)
+        if not whole.any():
+            return 0.0, 0.0
+        start = whole.argmax()
+        return float(ahead[start]), float(ahead[start + np.append(whole[start:], 0).argmin() - 1])
+
+
+def sample(values: np.ndarray, where: np.ndarray, outside: float) -> np.ndarray:
+    return cv2.remap(values, where, None, cv2.INTER_NEAREST, borderValue=outside)

@@ -1,0 +1,1 @@
+"""Runs a recording through the same code as the nodes, and writes the results."""

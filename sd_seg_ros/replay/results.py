@@ -1,0 +1,116 @@
+"""The folder that `sd-seg run` writes."""
+
+from __future__ import annotations
+
+import json
+import logging
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+
+from sd_seg_ros.media.images import write_image
+from sd_seg_ros.perception import Report
+from sd_seg_ros.safety.reasons import names
+from sd_seg_ros.segmentation import Segmentation, resize_map
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import check_writable
+from sd_seg_ros.views import rendering
+from sd_seg_ros.views.overlay import explained_view
+from sd_seg_ros.views.run_page import PAGE, VIDEO, RunPage
+
+log = logging.getLogger(__name__)
+
+PICTURES = {"labels": "png", "unknown": "png", "views": "jpg"}
+
+
+def check_apart(source: Path, folder: Path) -> None:
+    inside = {source.resolve(), source.resolve().parent}
+    if source.exists() and inside & {(folder / kind).resolve() for kind in PICTURES}:
+        raise InputError(f"{source} would be overwritten by its own results: choose another -o")
+
+
+class ResultFolder:
+    """A frame's row is written after its pictures, so whatever stops the run, rows are whole.
+
+    Earlier results stay until there is a new one.
+    """
+
+    def __init__(self, folder: Path, classes: Sequence[str]) -> None:
+        check_writable(folder)
+        self._folder, self._rows, self._classes = folder, folder / "frames.jsonl", classes
+        self._page = RunPage(folder, classes)
+        self._in_hand = folder / ".writing"  # names the frame that has pictures and no row yet
+        self._holds_earlier = self._rows.exists() or self._in_hand.exists()
+        self._waiting: list[str] = []
+
+    def add(self, report: Report) -> None:
+        self._waiting.append(row := json.dumps(_row(report)) + "\n")
+        if report.segmentation is not None:
+            if self._holds_earlier:
+                self._remove_earlier()
+            self._in_hand.write_text(row)
+            self._write_pictures(report, report.segmentation)
+        self._page.add(report)
+        if not self._holds_earlier:
+            with self._rows.open("a") as rows:
+                rows.writelines(self._waiting)
+            self._waiting.clear()
+
+    def close(self, source: str, model: str) -> bool:
+        """Whether the folder now holds this run's results."""
+        if not self._holds_earlier:
+            self._in_hand.unlink(missing_ok=True)
+            self._page.close(source, model)
+        return not self._holds_earlier
+
+    def _write_pictures(self, report: Report, result: Segmentation) -> None:
+        frame, verdict = report.frame, report.verdict
+        shown = [*rendering.STRIP_VIEWS, *[rendering.UNKNOWN_VIEW] * (result.unknown is not None)]
+        drawn = [explained_view(view, result, self._classes, result.labels.shape) for view in shown]
+        labels, unknown, picture = (
+            self._folder / kind / f"{frame.name}.{suffix}" for kind, suffix in PICTURES.items()
+        )
+        write_image(labels, resize_map(result.labels, frame.rgb.shape[:2]))
+        if result.unknown is not None:
+            values = resize_map(result.unknown, frame.rgb.shape[:2])
+            write_image(unknown, cv2.convertScaleAbs(values, alpha=255))
+        strip = rendering.strip(frame.rgb, drawn)
+        write_image(picture, rendering.flagged(strip, verdict, f"risk {report.risk:.2f}"))
+
+    def _remove_earlier(self) -> None:
+        """The pictures that an earlier run lists as its own, and nothing else that is there."""
+        rows = b"\n".join(
+            each.read_bytes() for each in (self._rows, self._in_hand) if each.exists()
+        )
+        listed = set(re.findall(rb'^{"name": (".*?"), "time_s"', rows, re.M))
+        for kind, suffix in PICTURES.items():
+            for path in (self._folder / kind).glob("*"):
+                ours = path.suffix == f".{suffix}" and json.dumps(path.stem).encode() in listed
+                if ours or path.suffix == ".partial":
+                    path.unlink()
+            if left := sorted((self._folder / kind).glob("*")):
+                log.warning("left %d files that no run lists, such as %s", len(left), left[0])
+        for name in (PAGE, VIDEO):
+            (self._folder / name).unlink(missing_ok=True)
+        self._rows.write_bytes(b"")
+        self._holds_earlier = False
+
+
+def _row(report: Report) -> dict[str, object]:
+    frame, verdict = report.frame, report.verdict
+    row: dict[str, object] = {
+        "name": frame.name,
+        "time_s": frame.time_s,
+        "stamp": None if frame.stamp_ns is None else frame.stamp_ns / 10**9,
+        "stamp_ns": frame.stamp_ns,
+        "unsafe": verdict.unsafe,
+        "fault": verdict.fault,
+        "reasons": names(verdict.reasons),
+    }
+    if report.segmentation is None:
+        return row | {"cause": str(report.error)}
+    scores = {"risk": report.risk, **report.scores}
+    return row | {name: x if math.isfinite(x) else None for name, x in scores.items()}

@@ -1,0 +1,162 @@
+"""Keeps the last seconds in memory, and saves them as a bag when the flag rises."""
+
+from __future__ import annotations
+
+import logging
+import math
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from rclpy.node import Node
+from rclpy.serialization import serialize_message
+from sensor_msgs.msg import CameraInfo, CompressedImage
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+
+from sd_seg_ros.ros.link import Figures
+from sd_seg_ros.ros.messages import image_message, status_message
+from sd_seg_ros.ros.options import NodeOptions
+from sd_seg_ros.ros.perception.frame_server import Job
+from sd_seg_ros.ros.perception.worker import Worker
+from sd_seg_ros.safety.incidents import Incidents
+from sd_seg_ros.safety.monitor import Verdict, joint
+from sd_seg_ros.safety.reasons import Reason
+from sd_seg_ros.segmentation import Segmentation
+from sd_seg_ros.support.cameras import topic_of
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import check_writable
+
+log = logging.getLogger(__name__)
+
+PREFIX = "incident-"
+
+
+class Record(NamedTuple):
+    """Of a frame, or of a verdict that changed without one. It copies nothing."""
+
+    camera: str
+    clock_ns: int
+    verdict: Verdict
+    figures: Figures
+    frame: Any = None
+    info: CameraInfo | None = None
+    maps: Mapping[str, np.ndarray] = {}
+
+
+class BlackBox:
+    """A thread of its own writes, so that a slow or full disk holds up nothing."""
+
+    def __init__(self, node: Node, options: NodeOptions) -> None:
+        if find_spec("rosbags") is None:
+            raise InputError("incidents_dir needs: pip install rosbags")
+        self._node, self._folder = node, Path(options.incidents_dir).expanduser()
+        check_writable(self._folder)
+        self._most_bytes, self._lock = 1e6 * options.incidents_max_mb, threading.Lock()
+        self._incidents: Incidents[Record] = Incidents(
+            options.incident_before_s, options.incident_after_s
+        )
+        self._verdicts: dict[str, Verdict] = {}
+        self._writer: Worker[list[Record]] = Worker("incidents", self._save)
+        node.create_service(Trigger, "~/save_incident", self._on_request)
+
+    def frame(
+        self,
+        job: Job,
+        info: CameraInfo | None,
+        result: Segmentation | None,
+        verdict: Verdict,
+        figures: Figures,
+    ) -> None:
+        maps = {}
+        if result is not None:
+            maps = {"labels": result.labels, "uncertainty": result.epistemic}
+            maps |= {} if result.unknown is None else {"unknown": result.unknown}
+        size = len(job.message.data) + sum(each.nbytes for each in maps.values())
+        self._add(Record(job.camera, job.clock_ns, verdict, figures, job.message, info, maps), size)
+
+    def watch(self, verdicts: Mapping[str, Verdict]) -> None:
+        """Call this a few times a second, for when no frames come."""
+        for camera, verdict in verdicts.items():
+            if verdict != self._verdicts.get(camera):
+                self._add(Record(camera, self._node.get_clock().now().nanoseconds, verdict, {}), 0)
+        with self._lock:
+            records = self._incidents.finished(time.monotonic())
+        if records:
+            self._writer.submit(records)
+
+    def close(self) -> None:
+        """Saves what there is of an incident that is under way."""
+        self._writer.stop(wait_s=1.0)
+        with self._lock:
+            records = self._incidents.finished(math.inf)
+        if records:
+            self._save(records)
+
+    def _add(self, record: Record, size: int) -> None:
+        with self._lock:
+            now, self._verdicts[record.camera] = time.monotonic(), record.verdict
+            self._incidents.add(now, record, size)
+            if Reason.PAUSED not in (verdict := joint(self._verdicts.values())).reasons:
+                self._incidents.flag(now, verdict.unsafe)
+
+    def _on_request(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        with self._lock:
+            self._incidents.begin(time.monotonic())
+        response.success, response.message = True, f"it will be in {self._folder} in a few seconds"
+        return response
+
+    def _save(self, records: list[Record]) -> None:
+        name = f"{PREFIX}{datetime.now():%Y%m%d-%H%M%S-%f}.mcap"
+        try:
+            with tempfile.TemporaryDirectory(prefix=".", dir=self._folder) as scratch:
+                self._write(records, Path(scratch) / "bag").rename(self._folder / name)
+            log.info("saved %s", self._folder / name)
+            self._prune()
+        except Exception as error:  # the next incident may find room
+            log.error("cannot save an incident in %s: %s", self._folder, error)
+
+    def _write(self, records: list[Record], bag: Path) -> Path:
+        from rosbags.rosbag2 import StoragePlugin, Writer
+        from rosbags.typesys import Stores, get_typestore
+
+        types, connections = get_typestore(Stores.ROS2_HUMBLE), {}
+        with Writer(bag, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
+            for record in sorted(records, key=lambda each: each.clock_ns):
+                for name, message in _messages(record):
+                    topic = (
+                        f"{self._node.get_namespace().rstrip('/')}/{topic_of(record.camera, name)}"
+                    )
+                    if topic not in connections:
+                        kind = (
+                            f"{message.__module__.partition('.')[0]}/msg/{type(message).__name__}"
+                        )
+                        connections[topic] = writer.add_connection(topic, kind, typestore=types)
+                    writer.write(connections[topic], record.clock_ns, serialize_message(message))
+        return next(bag.glob("*.mcap"))
+
+    def _prune(self) -> None:
+        """The newest stays, whatever its size."""
+        files = sorted(self._folder.glob(f"{PREFIX}*.mcap"), key=lambda path: path.stat().st_mtime)
+        while len(files) > 1 and sum(path.stat().st_size for path in files) > self._most_bytes:
+            files.pop(0).unlink()
+
+
+def _messages(record: Record) -> Iterator[tuple[str, Any]]:
+    header = Header() if record.frame is None else record.frame.header
+    if record.frame is None:
+        header.stamp.sec, header.stamp.nanosec = divmod(record.clock_ns, 10**9)
+    else:
+        compressed = isinstance(record.frame, CompressedImage)
+        yield "image" + "/compressed" * compressed, record.frame
+    if record.info is not None:
+        yield "camera_info", record.info
+    for name, values in record.maps.items():
+        yield name, image_message(values, header)
+    yield "status", status_message(header, record.camera, record.verdict, record.figures)

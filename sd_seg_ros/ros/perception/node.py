@@ -1,0 +1,229 @@
+"""The perception node, in the network's process. Its executor only takes frames in and keeps house.
+
+The supervisor starts it, with the descriptor of their socket and then the user's arguments.
+"""
+
+from __future__ import annotations
+
+import gc
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NoReturn
+
+import cv2
+from lifecycle_msgs.srv import ChangeState
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo
+
+from sd_seg_ros.calibration.file import Calibration
+from sd_seg_ros.inference.opening import is_exported
+from sd_seg_ros.inference.options import SegmenterOptions
+from sd_seg_ros.ros.camera_input import CameraInput
+from sd_seg_ros.ros.classes import ClassAnnouncer
+from sd_seg_ros.ros.link import Alive, Link
+from sd_seg_ros.ros.options import NODE_NAME, NODE_NAMESPACE, NodeOptions
+from sd_seg_ros.ros.parameters import Parameters
+from sd_seg_ros.ros.perception.frame_server import FrameServer, Job
+from sd_seg_ros.ros.perception.outputs import Outputs
+from sd_seg_ros.ros.perception.rebuilder import EngineConfig, Rebuilder
+from sd_seg_ros.ros.process import RosLog, exit_now, ros_context, spin
+from sd_seg_ros.safety.arrival import Arrivals
+from sd_seg_ros.safety.monitor import Verdict
+from sd_seg_ros.safety.options import SafetyOptions
+from sd_seg_ros.safety.region import Region
+from sd_seg_ros.support.cameras import by_camera, camera_names, topic_of
+from sd_seg_ros.support.children import die_with_parent
+from sd_seg_ros.support.errors import errors_as_one_line
+
+AWAKE_S, HOUSEKEEPING_S = 0.05, 0.25
+
+
+class PerceptionNode(LifecycleNode):
+    """Its model is loaded in every state. It takes images only while it is active."""
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(
+            NODE_NAME,
+            namespace=NODE_NAMESPACE,
+            automatically_declare_parameters_from_overrides=True,
+            parameter_overrides=[
+                Parameter(k, value=v) for k, v in link.inherited_parameters.items()
+            ],
+        )
+        RosLog.install(self)
+        self._settings = settings = Parameters(
+            self, ("", SegmenterOptions()), ("", NodeOptions()), ("safety.", SafetyOptions())
+        )
+        options = settings[NodeOptions]
+        self._link, self._engines = link, Rebuilder(_order(settings.groups))
+        self._check_region(settings.groups)
+        settings.on_change = self._apply
+
+        self._black_box = None
+        if options.incidents_dir:
+            from sd_seg_ros.ros.perception.black_box import BlackBox
+
+            self._black_box = BlackBox(self, options)
+        model_sized = options.output_size == "model"
+        outputs = {name: Outputs(self, name, model_sized) for name in camera_names(options.cameras)}
+        self._server = FrameServer(
+            self._engines, link, outputs, ClassAnnouncer(self), self._black_box
+        )
+        self._cameras: list[CameraInput] = []
+        self._infos: list[Any] = []
+        self.failure = ""  # why the node must exit
+
+        steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time can pause
+        self._awake = self.create_timer(AWAKE_S, self._note_awake, clock=steady)
+        self._awake.cancel()
+        self.create_timer(HOUSEKEEPING_S, self._keep_house, clock=steady)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = partial(_refusing_odd_transitions, service.callback)
+        if options.autostart:
+            self.trigger_configure()
+            self.trigger_activate()
+        self._say_alive(settings.groups)
+
+    def on_activate(self, state: Any) -> TransitionCallbackReturn:
+        options, self._arrivals = self._settings[NodeOptions], Arrivals()
+        for name, channel in self._server.channels.items():
+            take = partial(self._take, name)
+            self._cameras.append(
+                CameraInput(self, topic_of(name, "image"), options.compressed, take)
+            )
+            if options.output_size == "model" or self._black_box:
+                keep, topic = partial(_keep_info, channel.outputs), self._cameras[-1].info_topic
+                self._infos.append(
+                    self.create_subscription(CameraInfo, topic, keep, qos_profile_sensor_data)
+                )
+        self._awake.reset()
+        self._say_alive(self._settings.groups)
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
+        while self._cameras:
+            self._cameras.pop().close()
+        while self._infos:
+            self.destroy_subscription(self._infos.pop())
+        self._awake.cancel()
+        self._say_alive(self._settings.groups)
+        return TransitionCallbackReturn.SUCCESS
+
+    on_shutdown = on_error = on_deactivate
+
+    def stop(self) -> None:
+        self._server.stop()
+        if self._black_box:
+            self._black_box.close()
+
+    def _take(self, camera: str, message: Any) -> None:
+        safety = self._settings[SafetyOptions]
+        if self.get_parameter("use_sim_time").value:  # a world that stands still is no fault
+            safety = replace(safety, frozen_s=0)
+        received_at = self._arrivals.of_frame(time.monotonic(), safety.max_age_s)
+        clock_ns, options = self.get_clock().now().nanoseconds, self._settings[NodeOptions]
+        self._server.submit(Job(camera, message, received_at, clock_ns, safety, options))
+
+    def _note_awake(self) -> None:
+        self._arrivals.awake(time.monotonic(), self._settings[SafetyOptions].max_age_s)
+
+    def _keep_house(self) -> None:
+        self.failure = self._server.beyond_recovery()
+        for camera in self._cameras:
+            camera.check()
+        if self._engines.refused == _order(self._settings.groups):
+            self._take_back(self._engines.built.order)
+        verdicts = self._say_alive(self._settings.groups)
+        for name, channel in self._server.channels.items():
+            if (
+                verdicts[name].fault
+                and time.monotonic() - channel.last_result_at > 2 * HOUSEKEEPING_S
+            ):
+                channel.outputs.overlay_without_picture(verdicts[name])
+        if self._black_box:
+            self._black_box.watch(verdicts)
+
+    def _take_back(self, in_use: EngineConfig) -> None:
+        values = {
+            name: getattr(in_use.options, name) for name in ("model", "calibration", "passes")
+        }
+        values["calibrations"] = ", ".join(map("=".join, in_use.calibrations.items()))
+        self.set_parameters_atomically([Parameter(k, value=v) for k, v in values.items()])
+
+    def _say_alive(self, groups: Mapping[type, Any]) -> dict[str, Verdict]:
+        active, timeout_s = bool(self._cameras), groups[NodeOptions].hang_timeout_s
+        live = self._settings.live_values(groups) | {"autostart": active}
+        return self._link.tell(Alive(groups[SafetyOptions], timeout_s, live, paused=not active))
+
+    def _check_region(self, groups: Mapping[type, Any]) -> None:
+        calibration = self._engines.built.segmenter.calibration
+        groups[SafetyOptions].region(calibration.region if calibration else Region())
+
+    def _apply(self, new: Mapping[type, Any]) -> None:
+        self._check_region(new)
+        if (order := _order(new)) != _order(self._settings.groups):
+            if order != self._engines.built.order:
+                _check_files(order)
+            self._engines.change(order)
+        self._say_alive(new)
+
+
+def _order(groups: Mapping[type, Any]) -> EngineConfig:
+    node = groups[NodeOptions]
+    return EngineConfig(
+        groups[SegmenterOptions], by_camera("calibrations", node.calibrations, node.cameras)
+    )
+
+
+def _check_files(order: EngineConfig) -> None:
+    """What is quick to check, so that the caller hears of it."""
+    if not is_exported(model := order.options.model) and find_spec("torch"):
+        from sd_seg_ros.network.catalogue import find_model
+
+        find_model(model)
+    for file in filter(None, (order.options.calibration, *order.calibrations.values())):
+        Calibration.load(Path(file).expanduser())
+
+
+def _keep_info(outputs: Outputs, info: CameraInfo) -> None:
+    outputs.camera_info = info
+
+
+def _refusing_odd_transitions(
+    change: Callable[[Any, Any], Any], request: Any, response: Any
+) -> Any:
+    """Before Kilted, rclpy raises on a transition that the state does not have."""
+    try:
+        return change(request, response)
+    except RuntimeError:
+        response.success = False
+        return response
+
+
+def run(descriptor: int, args: Sequence[str]) -> NoReturn:
+    """Serves until it is told to end (status 0) or the engine is beyond recovery (status 1)."""
+    die_with_parent()
+    cv2.setNumThreads(1)  # its resizes are small, and its idle threads spin on the engine's cores
+    with errors_as_one_line(), ros_context(args) as stop:
+        node = PerceptionNode(Link(Connection(descriptor)))
+        gc.freeze()  # a full collection of torch's objects would hold up a frame
+        spin(node, until=lambda: stop.requested or node.failure)
+        node.stop()
+        if node.failure:
+            node.get_logger().fatal(node.failure)
+        node.destroy_node()
+    exit_now(1 if node.failure else 0)
+
+
+if __name__ == "__main__":
+    run(int(sys.argv[1]), sys.argv[2:])

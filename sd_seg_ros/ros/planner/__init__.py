@@ -1,0 +1,1 @@
+"""The example planner, and the set-up for Nav2."""

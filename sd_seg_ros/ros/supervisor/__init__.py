@@ -1,0 +1,1 @@
+"""The supervisor, which publishes the safety flags and restarts the perception process."""

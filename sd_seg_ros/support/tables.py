@@ -1,0 +1,33 @@
+"""Figures as a table that reads well in a terminal and pastes into the docs."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+from sd_seg_ros.support.files import printable
+
+
+def markdown_table(rows: Sequence[Mapping[str, object]]) -> str:
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [[_cell(name) for name in columns]]
+    lines += [[_cell(row.get(name)) for name in columns] for row in rows]
+    widths = [max(3, *map(len, cells)) for cells in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+
+
+def plain(text: str) -> str:
+    """Keeps a name from being read as Markdown or HTML."""
+    return re.sub(r"[\\`*\[\]<>&|~$]|\b_|_\b", r"\\\g<0>", " ".join(printable(text).split()))
+
+
+def _cell(value: object) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "-"
+    if isinstance(value, float):
+        if 0 < abs(value) < 0.1:
+            return f"{value:.2g}"
+        return f"{value:.2f}" if abs(value) < 10 else f"{value:.1f}"
+    return plain(str(value))

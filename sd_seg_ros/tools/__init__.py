@@ -1,0 +1,1 @@
+"""The simulation and the benchmarks. A robot needs neither."""

@@ -1,0 +1,85 @@
+"""Camera, node and planner as three processes on a private ROS domain, with a recorder."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+
+from sd_seg_ros.ros.process import child, node_process, ros_context, spin
+from sd_seg_ros.ros.transport import private_network
+from sd_seg_ros.support.errors import EngineError
+from sd_seg_ros.tools.simulation.closed_loop import Moment, drive
+from sd_seg_ros.tools.simulation.courses import demo_course
+from sd_seg_ros.tools.simulation.drive_film import DriveFilm, describe
+from sd_seg_ros.tools.simulation.live_stack import live_stack
+from sd_seg_ros.tools.simulation.offline_stack import CAMERA_HZ
+from sd_seg_ros.tools.simulation.recorder import Recorder
+
+START_TIMEOUT_S = 120
+
+
+def run(
+    camera_args: Sequence[str],
+    parameters: Mapping[str, object],
+    folder: Path,
+    say: Callable[[str], None],
+) -> bool:
+    """Whether it ran to its end."""
+    os.environ.update(private_network())
+    cv2.setNumThreads(1)  # leave the cores to the node
+    with (
+        ros_context() as stop,
+        node_process(parameters) as node,
+        node_process({"timeout_s": parameters["safety.max_age_s"]}, "planner") as planner,
+    ):
+        recorder = Recorder(folder, say)
+
+        def wait_until(done: Callable[[], object]) -> None:
+            spin(recorder, lambda: done() or stop.requested or _ended(node) or _ended(planner))
+            if not stop.requested and (_ended(node) or _ended(planner)):
+                raise EngineError("a node of the demo ended early; its message is above")
+
+        deadline = time.monotonic() + START_TIMEOUT_S
+        try:
+            wait_until(
+                lambda: (
+                    (recorder.heard_node and recorder.heard_planner) or time.monotonic() > deadline
+                )
+            )
+            if time.monotonic() > deadline:
+                raise EngineError("the demo's nodes cannot hear each other over DDS")
+            with child("play", "--wait", *camera_args) as camera:
+                wait_until(lambda: _ended(camera))
+        finally:
+            filmed = recorder.finish()
+            recorder.destroy_node()
+        if not stop.requested and (camera.returncode or not filmed):
+            raise EngineError("the demo's camera failed, or none of its frames was segmented")
+    return not stop.requested
+
+
+def stop_for_a_car(
+    parameters: Mapping[str, object], video: Path, say: Callable[[str], None]
+) -> None:
+    course = demo_course()
+    with closing(DriveFilm(video, CAMERA_HZ)) as film, live_stack(course, parameters) as stack:
+
+        def watch(moment: Moment) -> None:
+            film.add(moment)
+            if round(moment.time_s * CAMERA_HZ) % CAMERA_HZ == 0:
+                say(describe(moment))
+
+        outcome = drive(course, stack, watch)
+    if outcome.collided:
+        raise EngineError("the robot hit the car")
+    say(f"It stopped {outcome.least_distance_m:.2f} m before the car.")
+
+
+def _ended(process: subprocess.Popen[bytes]) -> bool:
+    return process.poll() is not None

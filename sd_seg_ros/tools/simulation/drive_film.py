@@ -1,0 +1,78 @@
+"""A closed loop's video: the camera's picture beside the costmap and the truth, from above."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from sd_seg_ros.costmap.costs import OBSTACLE, UNKNOWN
+from sd_seg_ros.media.images import write_image
+from sd_seg_ros.media.video import video_writer
+from sd_seg_ros.tools.simulation.closed_loop import HALF_WIDTH_M, NOSE_M, Moment
+from sd_seg_ros.tools.simulation.courses import SIZE
+from sd_seg_ros.views import rendering
+
+PIXELS_A_METRE, BEHIND_M = 40, 1.0
+SIDE, BANNER = SIZE[0], 32
+WHITE, BLUE, GREEN = (255, 255, 255), (40, 110, 255), (0, 170, 70)
+
+_COLOURS = np.repeat((235 - 1.3 * np.arange(256)).clip(0)[:, None], 3, 1).astype(np.uint8)
+_COLOURS[OBSTACLE], _COLOURS[UNKNOWN] = (230, 30, 30), (55, 55, 65)
+
+
+class DriveFilm:
+    def __init__(self, path: Path, rate_hz: float) -> None:
+        self._path, self._video = path, video_writer(path, rate_hz, (SIDE + BANNER, SIZE[1] + SIDE))
+        self._last: np.ndarray | None = None
+
+    def add(self, moment: Moment) -> None:
+        rgb = np.zeros((*SIZE, 3), np.uint8) if moment.rgb is None else moment.rgb
+        frame = np.pad(np.hstack([rgb, _from_above(moment)]), ((BANNER, 0), (0, 0), (0, 0)))
+        state = moment.reading.state
+        colour = (
+            rendering.RED
+            if "stopped" in state
+            else rendering.AMBER
+            if ":" in state
+            else rendering.GREEN
+        )
+        self._last = rendering.draw_banner(frame, describe(moment), colour, BANNER)
+        self._video.write(cv2.cvtColor(self._last, cv2.COLOR_RGB2BGR))
+
+    def close(self) -> None:
+        """Also leaves the last frame as a picture."""
+        self._video.release()
+        if self._last is not None:
+            write_image(self._path.with_suffix(".png"), self._last)
+
+
+def describe(moment: Moment) -> str:
+    return (
+        f"{moment.course.kind}  {moment.time_s:4.1f} s  {moment.speed:.2f} m/s  "
+        f"clearance {moment.reading.clearance_m:.2f} m  {moment.reading.state}"
+    )
+
+
+def _from_above(moment: Moment) -> np.ndarray:
+    """The robot faces upwards. Things are outlined in blue, and the clearance in green."""
+    view = np.full((SIDE, SIDE, 3), _COLOURS[UNKNOWN])
+    if (grid := moment.reading.grid) is not None:
+        rows, columns = np.mgrid[:SIDE, :SIDE]
+        near = np.dstack([SIDE - rows, SIDE / 2 - columns]) / PIXELS_A_METRE - (BEHIND_M, 0)
+        cells = (moment.odometry.outward(near) - grid.origin) / grid.resolution_m
+        column, row = cells.astype(int).clip(0, len(grid.costs) - 1).transpose(2, 0, 1)
+        view = _COLOURS[grid.costs[row, column]]
+
+    def outline(colour: tuple[int, ...], near: float, far: float, y: float, half: float) -> None:
+        left, right = (round(SIDE / 2 - PIXELS_A_METRE * each) for each in (y + half, y - half))
+        top, bottom = (round(SIDE - PIXELS_A_METRE * (each + BEHIND_M)) for each in (far, near))
+        cv2.rectangle(view, (left, top), (right, bottom), colour, 2)
+
+    outline(GREEN, 0, moment.reading.clearance_m, 0, HALF_WIDTH_M)
+    outline(WHITE, -NOSE_M, NOSE_M, 0, HALF_WIDTH_M)
+    for thing in moment.things:
+        near_m = thing.x - moment.robot_m
+        outline(BLUE, near_m, near_m + thing.size[0], thing.y, thing.size[1] / 2)
+    return view

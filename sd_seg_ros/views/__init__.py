@@ -1,0 +1,1 @@
+"""Results as people see them: overlays, palettes and the HTML report."""

@@ -1,0 +1,1 @@
+"""Training batches: random crops, camera artefacts and pasted obstacles."""

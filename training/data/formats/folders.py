@@ -1,0 +1,255 @@
+"""Which files make up a set: its images, their masks and their splits."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Set
+from pathlib import Path
+from typing import NamedTuple
+
+from sd_seg_ros.media.images import IMAGE_SUFFIXES, natural_order
+from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.files import read_lines
+
+log = logging.getLogger(__name__)
+
+SPLITS = {"train": ("train", "training"), "val": ("val", "valid", "validation"), "test": ("test",)}
+IMAGE_FOLDERS = (
+    "images",
+    "image",
+    "img_dir",
+    "imgs",
+    "img",
+    "frames",
+    "rgb",
+    "JPEGImages",
+    "RUGD_frames-with-annotations",
+)
+MASK_FOLDERS = (
+    *("masks", "labels", "annotations", "gt", "SegmentationClassPNG", "SegmentationClass"),
+    *("RUGD_annotations", "mask", "label", "ann_dir", "segmentation", "ground_truth"),
+)
+MASK_ENDINGS = ("_L", "_mask", "_label", "_gt", "_seg", "-mask", ".mask")
+NO_CLASS_FILES = re.compile(r"readme|licen[cs]e|notes|(train|val|test|default)(?!.*class)", re.I)
+UNSPLIT = "all"
+_SPLIT_FOLDERS = [name for names in SPLITS.values() for name in names]
+
+
+class Pair(NamedTuple):
+    name: str  # the image's path in its folder, without the suffix
+    image: Path
+    mask: Path
+
+
+def find_folders(
+    root: Path, images: Path | None, masks: Path | None
+) -> dict[str, tuple[Path, Path]]:
+    """The folder of images and that of masks, for each split or else for `UNSPLIT`."""
+    if not root.is_dir():
+        raise InputError(f"{root} is no folder")
+    named = images or masks
+    images = locate(root, images) if images else _child(root, IMAGE_FOLDERS)
+    masks = locate(root, masks) if masks else _child(root, MASK_FOLDERS)
+    found = {}
+    for split, names in SPLITS.items():
+        candidates = [(_child(images, names), _child(masks, names))]
+        if not named and (own := _child(root, names)):
+            beside = [own.name + end for end in ("annot", "_labels", "_masks")]
+            candidates += [(_child(own, IMAGE_FOLDERS), _child(own, MASK_FOLDERS))]
+            candidates += [(own, _child(root, beside) or _with_masks_inside(own))]
+        if whole := [(a, b) for a, b in candidates if a and b]:
+            found[split] = whole[0]
+        elif split != "test" and (alone := [a for a, _ in candidates if a]):
+            raise InputError(f"found no folder of masks for {alone[0]}: name it with --masks")
+    if found:
+        return found
+    if images and masks:
+        return {UNSPLIT: (images, masks)}
+    if not masks and (mixed := _with_masks_inside(images or root)):
+        return {UNSPLIT: (mixed, mixed)}
+    raise InputError(
+        f"found no images with masks in {root}: call their folders images/ and masks/, or name "
+        "them with --images and --masks. Label Studio's brush files need its JSON export with them"
+    )
+
+
+def find_places(root: Path) -> list[Path]:
+    """The set in this folder, labelled or not; or else those in its sub-folders."""
+    if not root.is_dir():
+        raise InputError(f"{root} is no folder")
+    children = sorted(path for path in root.iterdir() if not _hidden(path.name))
+    named = _child(root, (*IMAGE_FOLDERS, *MASK_FOLDERS, *_SPLIT_FOLDERS))
+    if named or any(path.suffix.lower() in IMAGE_SUFFIXES for path in children):
+        return [root]
+    if not (inner := [path for path in children if path.is_dir()]):
+        raise InputError(f"{root} holds no images")
+    return [place for path in inner for place in find_places(path)]
+
+
+def has_masks(place: Path) -> bool:
+    """Any folder beside the images may hold masks, which must not be taken for frames."""
+    images = _child(place, IMAGE_FOLDERS)
+    beside = any(p.is_dir() and p != images and not _hidden(p.name) for p in place.iterdir())
+    return beside or _with_masks_inside(images or place) is not None
+
+
+def unlabelled_images(place: Path) -> list[Path]:
+    folder = _child(place, IMAGE_FOLDERS) or place
+    if test := _child(folder, SPLITS["test"]):
+        log.info("leaving out %s, which is a test split", test)
+    return list(_pictures(folder, test or folder).values())
+
+
+def locate(root: Path, path: Path) -> Path:
+    """A path from a flag, which may be given from the set's folder or from the current one."""
+    for place in (root / path, path):
+        if place.exists():
+            return place
+    raise InputError(f"{path} does not exist, here or in {root}")
+
+
+def find_class_file(places: Iterable[Path]) -> Path | None:
+    files = sorted(
+        path
+        for place in set(places)
+        for path in place.iterdir()
+        if path.suffix.lower() in (".txt", ".csv", ".tsv")
+        and not path.name.startswith((".", "~"))
+        and not NO_CLASS_FILES.match(path.name)
+    )
+    files = [path for path in files if re.search("class|label|colo", path.name, re.I)] or files
+    if len({path.read_bytes() for path in files}) > 1:  # Roboflow repeats it in each split
+        listed = ", ".join(map(str, files[:5]))
+        raise InputError(f"choose the class file with --classes; it could be any of {listed}")
+    return files[0] if files else None
+
+
+def pair_up(images: Path, masks: Path) -> list[Pair]:
+    frames, annotated = _pictures(images, masks), _pictures(masks, images)
+    if images.resolve() == masks.resolve():
+        annotated = {name: path for name, path in frames.items() if _is_named_as_mask(path)}
+        frames = {name: path for name, path in frames.items() if name not in annotated}
+        if not (frames and annotated):
+            raise InputError(
+                f"images and masks are both in {images}, so masks' names must end in one of "
+                f"{', '.join(MASK_ENDINGS)}"
+            )
+    alike: dict[str, list[str]] = {}
+    for name in annotated:
+        alike.setdefault(folded(name), []).append(name)
+    pairs = []
+    for name, image in frames.items():
+        wanted = [name + ending for ending in ("", *MASK_ENDINGS, image.suffix)]
+        loosely = [found[0] for each in wanted if len(found := alike.get(folded(each), [])) == 1]
+        keys = [*wanted, *(key for key in loosely if key not in frames)]
+        if (key := next((key for key in keys if key in annotated), None)) is None:
+            raise InputError(f"{image} has no mask: there is no {masks / name}.png")
+        pairs.append(Pair(name, image, annotated.pop(key)))
+    if annotated:
+        log.warning("%d masks have no image, such as %s", len(annotated), min(annotated.values()))
+    return pairs
+
+
+def split_by_folders(pairs: list[Pair]) -> dict[str, list[Pair]]:
+    """For an export, whose names are paths in the set's folder."""
+    splits = {name: split for split, names in SPLITS.items() for name in names}
+    found: dict[str, list[Pair]] = {}
+    for pair in sorted(pairs, key=lambda pair: natural_order(pair.name)):
+        named = (
+            splits.get(part.rstrip("0123456789")) for part in pair.name.lower().split("/")[:-1]
+        )
+        found.setdefault(next(filter(None, named), "train"), []).append(pair)
+    return found
+
+
+def split_by_lists(pairs: list[Pair], folder: Path) -> dict[str, list[Pair]]:
+    """The splits that `train.txt`, `val.txt` and `test.txt` name. Other frames are left out."""
+    by_name: dict[str, list[Pair]] = {}
+    for pair in pairs:
+        for name in {pair.name, pair.image.stem, f"{pair.image.parent.name}/{pair.image.stem}"}:
+            by_name.setdefault(folded(name), []).append(pair)
+    files = {p.stem.lower(): p for p in folder.glob("*") if p.suffix.lower() in (".txt", ".csv")}
+    lists = {split: files[n] for split, names in SPLITS.items() for n in names if n in files}
+    if not lists:
+        raise InputError(f"{folder} holds no train.txt, val.txt or test.txt")
+    homes: dict[Pair, str] = {}
+    for split, path in lists.items():
+        for number, line in read_lines(path):
+            where = f"{path}, line {number}"
+            pair = _listed(line, by_name, where)
+            if homes.setdefault(pair, split) != split:
+                raise InputError(f"{where}: {pair.name} is in {lists[homes[pair]].name} too")
+        if split not in homes.values():
+            raise InputError(f"{path} names no frame")
+    ordered = sorted(homes, key=lambda pair: natural_order(pair.name))
+    return {split: [pair for pair in ordered if homes[pair] == split] for split in lists}
+
+
+def _listed(line: str, by_name: dict[str, list[Pair]], where: str) -> Pair:
+    """A line is a name or a path, with or without a suffix, and may go on to name the mask."""
+    for cell in (line, re.split(r"[,;\t]", line)[0], line.split()[0]):
+        path = Path(cell.strip("\"' ").replace("\\", "/"))
+        parts = (path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path).parts
+        for start in range(len(parts)):
+            if matches := by_name.get(folded("/".join(parts[start:]))):
+                if len(matches) > 1:
+                    raise InputError(f"{where}: is it {matches[0].image} or {matches[1].image}?")
+                return matches[0]
+    raise InputError(f"{where}: the set has no image {line!r}")
+
+
+def _pictures(folder: Path, but: Path) -> dict[str, Path]:
+    """By name, at any depth, 2 before 10."""
+    found: dict[str, Path] = {}
+    for path in sorted(walk(folder), key=lambda path: natural_order(str(path))):
+        if not (folder in but.parents and but in path.parents):
+            name = path.relative_to(folder).with_suffix("").as_posix()
+            if found.setdefault(name, path) != path:
+                raise InputError(f"{found[name]} and {path} have the same name: remove one")
+    if not found:
+        raise InputError(f"{folder} holds no images")
+    return found
+
+
+def walk(folder: Path, suffixes: Set[str] = IMAGE_SUFFIXES) -> Iterator[Path]:
+    """The pictures, or other files, at any depth. Links are followed, but not round in a circle."""
+    for place, folders, files in os.walk(folder, followlinks=True):
+        above = {each.resolve() for each in (Path(place), *Path(place).parents)}
+        folders[:] = [
+            f for f in folders if not _hidden(f) and Path(place, f).resolve() not in above
+        ]
+        paths = (Path(place, name) for name in files if not _hidden(name))
+        yield from (path for path in paths if path.suffix.lower() in suffixes)
+
+
+def folded(name: str) -> str:
+    """As a Mac or Windows compares names."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _is_named_as_mask(path: Path) -> bool:
+    return path.suffix.lower() == ".png" and path.stem.lower().endswith(
+        tuple(map(str.lower, MASK_ENDINGS))
+    )
+
+
+def _with_masks_inside(folder: Path) -> Path | None:
+    """The folder, if masks lie beside their images in it, as Roboflow puts them."""
+    paths = [path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES]
+    stems = {folded(path.stem) for path in paths}
+    masks = (folded(path.stem) for path in paths if _is_named_as_mask(path))
+    return folder if any(re.sub(r"[-_.][a-z]+$", "", stem) in stems for stem in masks) else None
+
+
+def _hidden(name: str) -> bool:
+    return name.startswith((".", "__MACOSX"))
+
+
+def _child(folder: Path | None, names: Iterable[str]) -> Path | None:
+    """The first of these sub-folders that holds pictures, in any letter case."""
+    present = {p.name.lower(): p for p in folder.iterdir() if p.is_dir()} if folder else {}
+    found = (present[name.lower()] for name in names if name.lower() in present)
+    return next((each for each in found if any(walk(each))), None)

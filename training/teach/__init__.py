@@ -1,0 +1,1 @@
+"""Adapts a model to a site, from a few marks or from none."""

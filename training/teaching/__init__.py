@@ -1,1 +1,0 @@
-"""Labels that nobody drew: from a teacher model, and from pasted things."""
