@@ -5,8 +5,8 @@ import re
 import subprocess
 import sys
 from dataclasses import asdict
+from graphlib import TopologicalSorter
 
-import pytest
 import yaml
 
 import sd_seg_ros
@@ -20,19 +20,18 @@ from support.commands import ROOT
 # A part may import from the rows above its own, and from no other part in its row.
 LAYERS = [
     "support segmentation",
-    "network costmap calibration.novelty",
-    "safety.region",
-    "calibration.file",
+    "network media",
     "safety",
-    "inference media",
-    "perception calibration",
+    "calibration costmap",
+    "inference",
+    "perception",
     "views",
     "replay",
     "ros",
-    "tools.simulation",
-    "tools.benchmark",
-    "cli training.data training.train.recipe training.train.distributed",
-    "training.data.augment",
+    "tools",
+    "cli",
+    "training.recipe training.distributed",
+    "training.data",
     "training.evaluation",
     "training.train",
     "training.teach",
@@ -40,39 +39,57 @@ LAYERS = [
     "training.cli",
 ]
 RANK = {part: rank for rank, row in enumerate(LAYERS) for part in row.split()}
-USE_ROS = {"ros", "tools.simulation", "tools.benchmark"}
+USE_ROS = {"ros", "tools"}
 PARAMETERS = SegmenterOptions.definitions() | NodeOptions.definitions()
 PARAMETERS |= {f"safety.{name}": each for name, each in SafetyOptions.definitions().items()}
 
 
-def imports(node):
-    """Those that run: an import for type checkers alone ties nothing together."""
-    if isinstance(node, ast.Import):
-        yield from (each.name for each in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        yield from (f"{node.module}.{each.name}" for each in node.names)
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            yield from imports(child)
+def module_name(path):
+    name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    return re.sub("^training", "sd_seg_training", name)
+
+
+def imports(path):
+    """Every import, also inside a function or for type checkers alone."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            for name in (f"{node.module}.{each.name}" for each in node.names):
+                yield name if name in MODULES else node.module
 
 
 def part_of(module):
-    """The longest name in `LAYERS` that the module lies under."""
-    name = module.replace("sd_seg_training", "training").removeprefix("sd_seg_ros.") + "."
-    return max((part for part in RANK if name.startswith(part + ".")), key=len, default=None)
+    """`sd_seg_ros.ros.link` is in `ros`, and `sd_seg_training.data.split` in `training.data`."""
+    package, part, *_ = [*module.split("."), ""]
+    return part if package == "sd_seg_ros" else f"training.{part}"
 
 
-@pytest.mark.parametrize("folder", ["sd_seg_ros", "training"])
-def test_imports_run_one_way(folder):
-    for path in (ROOT / folder).rglob("*.py"):
-        if path.stem.startswith("__"):
-            continue
-        own = part_of(".".join(path.relative_to(ROOT).with_suffix("").parts))
-        for module in imports(ast.parse(path.read_text())):
-            if (other := part_of(module)) and other != own:
-                assert RANK[other] < RANK[own], (path, module)
-            if module.startswith("rclpy"):
-                assert own in USE_ROS, path
+MODULES = {
+    module_name(path): path
+    for folder in ("sd_seg_ros", "training")
+    for path in (ROOT / folder).rglob("*.py")
+    if path.stem != "__main__"
+}
+IMPORTS = {name: set(imports(path)) for name, path in MODULES.items()}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    TopologicalSorter(IMPORTS).prepare()  # raises CycleError, which names the circle
+    assert "sd_seg_ros.inference.weights_runner" in IMPORTS["sd_seg_ros.inference.segmenter"]
+
+
+def test_folders_import_one_way():
+    for name, imported in IMPORTS.items():
+        for other in imported & MODULES.keys() if "." in name else ():
+            if part_of(other) != part_of(name):
+                assert RANK[part_of(other)] < RANK[part_of(name)], (name, other)
+
+
+def test_only_the_nodes_and_the_tools_import_rclpy():
+    users = {name for name, imported in IMPORTS.items() if any("rclpy" in x for x in imported)}
+    assert set(map(part_of, users)) == USE_ROS
 
 
 def test_the_core_and_the_supervisor_import_no_torch():

@@ -15,21 +15,12 @@ import numpy as np
 import yaml
 
 from sd_seg_ros.calibration.novelty import Familiarity
+from sd_seg_ros.safety.options import Thresholds
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import check_format_version, read_yaml, write_atomically
-from sd_seg_ros.support.settings import Settings, setting
 
 FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Thresholds(Settings):
-    """The highest normal value of each score. The defaults serve a model with no calibration."""
-
-    expected_error: float = setting(0.2, "Share of labels ahead expected to be wrong.", 1e-9, 10)
-    epistemic: float = setting(0.05, "Mean epistemic uncertainty ahead.", 1e-9, 10)
-    novelty: float = setting(10.0, "Distance from the familiar frames.", 1e-9, 1e9)
 
 
 @dataclass(frozen=True)

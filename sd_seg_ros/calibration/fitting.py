@@ -11,20 +11,22 @@ import logging
 import math
 from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from sd_seg_ros.calibration.file import Calibration, Thresholds
+from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.calibration.novelty import LEAST_THRESHOLD, Familiarity
 from sd_seg_ros.safety.blindness import contrast
-from sd_seg_ros.safety.options import FALSE_ALARM_RATE, SafetyOptions, check_enough_frames
+from sd_seg_ros.safety.options import (
+    FALSE_ALARM_RATE,
+    SafetyOptions,
+    Thresholds,
+    check_enough_frames,
+)
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.safety.scores import highest_error_threshold, largest_thing_ahead, uncertainty_ahead
-from sd_seg_ros.segmentation import resize_frame
-
-if TYPE_CHECKING:
-    from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.segmentation import Segmentation, resize_frame
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,21 @@ ALARMS_TO_SUPPORT_A_RATE = 5
 # The scores at these numbers of passes are measured on a few frames; others are interpolated.
 PASSES_MEASURED = (*range(1, 11), 16, 32)  # with few, much depends on the very masks
 FRAMES_FOR_PASSES = 6
+
+
+class FittedModel(Protocol):
+    """What the fitting uses of a `Segmenter`."""
+
+    source: str
+    classes: list[str]
+    passes: int
+    fixed_passes: bool
+    own_calibration: dict[str, Any]
+
+    @property
+    def fingerprint(self) -> str: ...
+    def unscaled(self, rgb: np.ndarray) -> Segmentation: ...
+    def with_passes(self, passes: int, backend: str | None = None) -> FittedModel: ...
 
 
 class Fold(NamedTuple):
@@ -70,7 +87,7 @@ class Fit:
 
 
 def fit_calibration(
-    segmenter: Segmenter,
+    segmenter: FittedModel,
     frames: Iterable[np.ndarray],
     false_alarm_rate: float,
     region: Region | None = None,
@@ -128,7 +145,7 @@ def fit_calibration(
     thresholds, familiarity = fitted_to(np.arange(count))
     calibration = Calibration(
         segmenter.source,
-        segmenter.model.fingerprint,
+        segmenter.fingerprint,
         count,
         rate,
         region,
@@ -171,14 +188,14 @@ def held_out_threshold(
     return max(float(margin * np.quantile(score, 1 - rate)), least)
 
 
-def _uncertainty_at_home(segmenter: Segmenter) -> tuple[float, float]:
+def _uncertainty_at_home(segmenter: FittedModel) -> tuple[float, float]:
     """What the model reaches where it is at home, which is no cause for doubt anywhere.
 
     Fitted to an empty road alone, the thresholds would take the first passing car for danger.
     """
-    if not segmenter.model.calibration:
+    if not segmenter.own_calibration:
         return 0.0, 0.0
-    own = Calibration.from_dict(segmenter.model.calibration, segmenter.source)
+    own = Calibration.from_dict(segmenter.own_calibration, segmenter.source)
     limits = own.thresholds_at(segmenter.passes)
     return limits.expected_error / SEEN_FRAMES_MARGIN, limits.epistemic / SEEN_FRAMES_MARGIN
 
@@ -188,7 +205,7 @@ def allowing(values: np.ndarray, rate: float) -> float:
     return float(np.sort(values)[-1 - int(rate * len(values))])
 
 
-def _observe(segmenter: Segmenter, frames: Iterable[np.ndarray], region: Region) -> _Observed:
+def _observe(segmenter: FittedModel, frames: Iterable[np.ndarray], region: Region) -> _Observed:
     features: list[np.ndarray] = []
     uncertainty, things, samples = [], [], []
     spacing, blind, usual = 1, 0, SafetyOptions()
@@ -210,7 +227,7 @@ def _observe(segmenter: Segmenter, frames: Iterable[np.ndarray], region: Region)
 
 
 def factors_by_passes(
-    segmenter: Segmenter, samples: list[np.ndarray], region: Region
+    segmenter: FittedModel, samples: list[np.ndarray], region: Region
 ) -> dict[int, tuple[float, float]]:
     """How the two uncertainty scores at other numbers of passes compare with those fitted."""
     if segmenter.fixed_passes:

@@ -63,11 +63,11 @@ def calibrate(
     check_writable(output.parent)
 
     from sd_seg_ros.calibration.fitting import fit_calibration
-    from sd_seg_ros.inference.opening import open_segmenter
+    from sd_seg_ros.inference.segmenter import Segmenter
     from sd_seg_ros.perception import Perception
     from sd_seg_ros.tools.simulation.catches import faults_caught
 
-    segmenter = open_segmenter(SegmenterOptions(model, passes, device, backend, seed=seed))
+    segmenter = Segmenter.from_options(SegmenterOptions(model, passes, device, backend, seed=seed))
     every_frame = chain.from_iterable(each.frames() for each in footage)
     pictures = _readable(track(every_frame, "calibrating", count))
     fit = fit_calibration(segmenter, pictures, false_alarm_rate, ahead)

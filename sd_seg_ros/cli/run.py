@@ -55,14 +55,14 @@ def run(
     if dataset and holds_something(dataset):  # even with --overwrite: corrections are hours of work
         raise InputError(f"{dataset} is not empty, and may hold corrected masks: choose another")
 
-    from sd_seg_ros.inference.opening import open_segmenter
+    from sd_seg_ros.inference.segmenter import Segmenter
     from sd_seg_ros.perception import Perception
     from sd_seg_ros.replay.results import ResultFolder, check_apart
     from sd_seg_ros.replay.starter_set import StarterSet
 
     check_apart(Path(source).expanduser(), output)
     wanted = model, passes, device, backend, sampling, seed, str(calibration or "")
-    segmenter = open_segmenter(SegmenterOptions(*wanted))
+    segmenter = Segmenter.from_options(SegmenterOptions(*wanted))
     results = ResultFolder(output, segmenter.classes)
     starter = StarterSet(dataset, segmenter.classes, segmenter.colours) if dataset else None
     tally: Counter[str] = Counter()

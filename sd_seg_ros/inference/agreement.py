@@ -6,7 +6,14 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Any
 
+import cv2
 import numpy as np
+
+from sd_seg_ros.segmentation import Size
+from sd_seg_ros.support.street import draw_street
+
+EXPOSURES = (1.0, 0.35, 1.5)  # day, dusk and glare
+PROBE_SHARE = 0.75  # of the allowed error, since other frames can be further off than these
 
 
 @dataclass(frozen=True)
@@ -71,3 +78,11 @@ def _relative_error(features: Any, reference: Any) -> float:
     features, reference = np.asarray(features), np.asarray(reference)
     scale = np.maximum(abs(reference), np.median(abs(reference)) + 1e-9)
     return float(np.sqrt(np.mean(((features - reference) / scale) ** 2)))
+
+
+def probe_frames(size: Size) -> list[np.ndarray]:
+    """Streets, since a network that recognises nothing is unsure everywhere."""
+    return [
+        cv2.convertScaleAbs(draw_street(1.0 + 3 * number, size), alpha=exposure)
+        for number, exposure in enumerate(EXPOSURES)
+    ]

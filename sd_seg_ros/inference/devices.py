@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import logging
-import re
-from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 
+from sd_seg_ros.inference.options import check_device
 from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.optional import installed, require
 
 log = logging.getLogger(__name__)
 
@@ -19,8 +19,7 @@ PCI_DEVICES = Path("/sys/bus/pci/devices")
 
 
 def choose_device(name: str, backend: str = "auto") -> torch.device:
-    if not re.fullmatch(r"auto|cpu|cuda(:\d{1,2})?", name):
-        raise InputError(f"device must be auto, cpu, cuda or cuda:N, got {name!r}")
+    check_device(name)
     if name == "cpu" or (name == "auto" and backend == "openvino"):
         return torch.device("cpu")
     if name == "auto":
@@ -39,16 +38,15 @@ def choose_device(name: str, backend: str = "auto") -> torch.device:
 
 def choose_backend(name: str, device: torch.device, sampling: str) -> str:
     if name == "onnxruntime":
-        if sampling == "fresh" or not (find_spec("onnxruntime") and find_spec("onnx")):
-            raise InputError(
-                "backend onnxruntime needs sampling fixed, and: pip install onnxruntime onnx"
-            )
+        require("backend onnxruntime", "onnxruntime", "onnx")
+        if sampling == "fresh":
+            raise InputError("backend onnxruntime needs sampling fixed")
         return name
     if device.type != "cpu":
         obstacle = "runs on the CPU only"
     elif sampling == "fresh":
         obstacle = "compiles its masks in, so it needs sampling fixed"
-    elif find_spec("openvino") is None:
+    elif not installed("openvino"):
         obstacle = "is not installed (pip install openvino)"
         if name == "auto":
             log.warning("OpenVINO %s: using the slower torch engine", obstacle)

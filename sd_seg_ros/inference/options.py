@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
+from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.settings import Settings, setting
 
 
@@ -42,3 +44,8 @@ class SegmenterOptions(Settings):
 
 
 DEFAULTS = SegmenterOptions()
+
+
+def check_device(name: str) -> None:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d{1,2})?", name):
+        raise InputError(f"device must be auto, cpu, cuda or cuda:N, got {name!r}")

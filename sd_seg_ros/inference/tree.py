@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import copy
+import math
+
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from sd_seg_ros.inference import openvino_operations
-from sd_seg_ros.inference.fusion import fused
 from sd_seg_ros.inference.schedule import Chunk, schedule
 from sd_seg_ros.inference.uncertainty import (
     PassMeans,
@@ -15,9 +18,13 @@ from sd_seg_ros.inference.uncertainty import (
     p_log_p,
     trunk_features,
 )
-from sd_seg_ros.network.graph import IMAGE, Masks
+from sd_seg_ros.network.graph import IMAGE, Masks, Network
 from sd_seg_ros.network.int8 import round_layers
 from sd_seg_ros.network.weights import Model
+from sd_seg_ros.segmentation import Size
+
+# Logits in memory at a time. A GPU wants large batches; a CPU wants them to fit its cache.
+MAX_LOGITS = {"cuda": 32_000_000, "cpu": 2_000_000}
 
 
 class PassTree(nn.Module):
@@ -80,3 +87,24 @@ class PassTree(nn.Module):
         height, width = (int(size) for size in rgb.shape[:2])
         rows = (rgb.flatten(1).float() - self.mean.repeat(width)) * self.gain.repeat(width)
         return rows.reshape(1, height, width, 3).permute(0, 3, 1, 2).to(self.dtype)
+
+
+def fused(network: Network) -> Network:
+    """A copy with every batch norm folded into the convolution before it."""
+    network = copy.deepcopy(network).eval()
+    for block in list(network.modules()):
+        if isinstance(block, nn.Sequential) and len(block) > 1:
+            layer, norm = block[0], block[1]
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d) and isinstance(
+                norm, nn.BatchNorm2d
+            ):
+                # A depthwise kernel has its channels first, transposed or not.
+                block[0] = fuse_conv_bn_eval(layer, norm, layer.transposed and layer.groups == 1)
+                del block[1]
+    return network.requires_grad_(False)
+
+
+def rows_at_a_time(model: Model, size: Size, device_type: str) -> int:
+    """How many passes to run as one batch."""
+    logits = len(model.classes) * math.prod(size) // model.network.output_stride**2
+    return min(max(1, MAX_LOGITS[device_type] // logits), 32)

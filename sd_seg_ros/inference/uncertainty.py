@@ -33,11 +33,6 @@ class Statistics:
     def named(cls, names: Iterable[str], outputs: Iterable[Tensor]) -> Statistics:
         return cls(**dict(zip(names, outputs, strict=True)))
 
-    def rows(self) -> list[Statistics]:
-        """Each frame's, from the answer for a batch."""
-        given = {name: each for name, each in vars(self).items() if each is not None}
-        return [self.named(given, row) for row in zip(*given.values(), strict=True)]
-
 
 def output_names(network: Network, probabilities: bool) -> list[str]:
     given = {"probabilities": probabilities, "unknown": network.has_unknown}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Set
 
 import cv2
 import numpy as np
@@ -17,7 +16,6 @@ DOUBT_AFTER_S = 0.3
 # A picture is remembered while it is this recent, or among the last few. Longer loops are footage.
 MEMORY_S, LEAST_MEMORY, MOST_MEMORY = 3.0, 8, 128
 RETURNS, OF_FRAMES = 3, 8  # so many returns of old pictures are no chance
-FLAP_S = 2.0
 
 _MIXERS = np.random.default_rng(0).integers(2**64, size=3 * math.prod(TILE) // 8, dtype=np.uint64)
 
@@ -74,20 +72,3 @@ def _fingerprint(rgb: np.ndarray) -> tuple[np.ndarray, int]:
     varied = int((tiles[:, 3:] != tiles[:, :-3]).any(1).sum())
     words = tiles.view(np.uint64)
     return (words ^ words >> np.uint64(32)) @ (_MIXERS | np.uint64(1)), varied
-
-
-class FlapWatch:
-    """Keeps up a fault that comes and goes, as with a good and a dead camera on one topic."""
-
-    def __init__(self) -> None:
-        self._previous: Set[Reason] = set()
-        self._seen_at: dict[Reason, float] = {}
-        self._flapping: set[Reason] = set()
-
-    def reasons(self, now: float, of_frame: Set[Reason]) -> set[Reason]:
-        faults = {reason for reason in of_frame if reason.is_fault}
-        recent = {reason for reason, at in self._seen_at.items() if now - at < FLAP_S}
-        self._flapping = (self._flapping | faults - self._previous) & recent
-        self._previous = faults
-        self._seen_at |= dict.fromkeys(faults, now)
-        return set(self._flapping)

@@ -1,4 +1,4 @@
-"""The flag over time. It is given the time, in seconds of a steady clock, with every call."""
+"""The one state machine that gives a camera's verdict. It has no I/O, and is given the time."""
 
 from __future__ import annotations
 
@@ -8,11 +8,17 @@ from dataclasses import dataclass
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason, names
 
+RECURRENCE_S = 2.0  # a fault that returns this soon stays up until it has been gone this long
+
 
 @dataclass(frozen=True)
 class Verdict:
     reasons: frozenset[Reason]  # those that hold now, and those that did within the hold time
     fault: bool  # there is no usable picture now
+
+    @classmethod
+    def of(cls, current: Set[Reason], held: Set[Reason] = frozenset()) -> Verdict:
+        return cls(frozenset(current | held), any(reason.is_fault for reason in current))
 
     @property
     def unsafe(self) -> bool:
@@ -24,57 +30,47 @@ class Verdict:
 
 
 def joint(verdicts: Collection[Verdict]) -> Verdict:
-    """Of several cameras."""
+    """The verdict of several cameras: unsafe or faulty if any of them is."""
     reasons = frozenset(reason for each in verdicts for reason in each.reasons)
     return Verdict(reasons, any(each.fault for each in verdicts))
 
 
-class Hold:
-    """Keeps a reason for a while after it was last seen, so that the flag does not flicker."""
-
-    def __init__(self) -> None:
-        self._last_seen: dict[Reason, float] = {}
-
-    def note(self, now: float, reasons: Set[Reason]) -> None:
-        self._last_seen |= dict.fromkeys(reasons, now)
-
-    def verdict(self, now: float, current: Set[Reason], hold_s: float) -> Verdict:
-        self.note(now, current)
-        held = {reason for reason, at in self._last_seen.items() if now - at < hold_s}
-        return Verdict(frozenset(held | current), any(reason.is_fault for reason in current))
-
-
 class Monitor:
-    """Starts unsafe. Safe takes a fresh, good result and no reason during the hold time."""
+    """It starts unsafe. Safe takes a fresh result and no reason during the whole hold time.
+
+    Times are in seconds of a steady clock.
+    """
 
     def __init__(self, options: SafetyOptions, running_since: float | None = None) -> None:
-        """With `running_since`, it does not start unsafe: that is for a recording."""
+        """With `running_since` it starts safe, which suits a recording."""
         self.options = options
-        self._newest: frozenset[Reason] = frozenset()  # what the newest frame had against it
+        self.paused = False  # the node is taking no frames
         self._result_received_at = running_since
-        self._hold = Hold()
-        self.paused = False  # no frames are being taken
+        self._newest: frozenset[Reason] = frozenset()  # the newest frame's reasons
+        self._recurring: set[Reason] = set()  # as with a good and a dead camera on one topic
+        self._fault_seen_at: dict[Reason, float] = {}  # in a frame
+        self._active_at: dict[Reason, float] = {}  # for the hold time
 
     def frame(self, now: float, received_at: float | None, reasons: Iterable[Reason]) -> None:
-        """A frame has been judged. `received_at` is when it came, or None if it gave no result."""
-        self._hold.note(now, self._current(now))  # a gap counts even if nobody asked during it
-        self._newest = frozenset(reasons)
+        """Takes a frame's reasons. `received_at` is when it came, or None if it gave no result."""
+        self.verdict(now)  # a gap counts even if nobody asked during it
+        reasons = frozenset(reasons)
+        recent = {fault for fault, at in self._fault_seen_at.items() if now - at < RECURRENCE_S}
+        self._recurring = (self._recurring | (reasons - self._newest)) & recent
+        self._fault_seen_at |= {reason: now for reason in reasons if reason.is_fault}
+        self._newest = reasons
         if received_at is not None:
             self._result_received_at = received_at
 
-    def result(self, now: float, received_at: float, reasons: Iterable[Reason] = ()) -> None:
-        self.frame(now, received_at, reasons)
-
-    def failure(self, now: float, reason: Reason) -> None:
-        self.frame(now, None, [reason])
-
     def verdict(self, now: float) -> Verdict:
-        return self._hold.verdict(now, self._current(now), self.options.hold_s)
+        self._active_at |= dict.fromkeys(current := self._current(now), now)
+        held = {reason for reason, at in self._active_at.items() if now - at < self.options.hold_s}
+        return Verdict.of(current, held)
 
     def _current(self, now: float) -> set[Reason]:
         if self.paused:
             return {Reason.PAUSED}
-        current = set(self._newest)
+        current = self._recurring | self._newest
         if self._result_received_at is None:
             current.add(Reason.STARTING)
         elif not 0 <= now - self._result_received_at <= self.options.max_age_s:

@@ -19,6 +19,15 @@ def check_enough_frames(count: int) -> None:
         raise InputError(f"a calibration needs {MIN_FRAMES} usable frames or more, got {count}")
 
 
+@dataclass(frozen=True)
+class Thresholds(Settings):
+    """The highest normal value of each score. The defaults serve a model with no calibration."""
+
+    expected_error: float = setting(0.2, "Share of labels ahead expected to be wrong.", 1e-9, 10)
+    epistemic: float = setting(0.05, "Mean epistemic uncertainty ahead.", 1e-9, 10)
+    novelty: float = setting(10.0, "Distance from the familiar frames.", 1e-9, 1e9)
+
+
 def _threshold(meaning: str, high: float) -> float:
     return setting(0.0, f"{meaning} 0: the calibration's.", 0, high, live=True)
 

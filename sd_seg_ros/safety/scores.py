@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import cv2
 import numpy as np
 
-from sd_seg_ros.calibration.file import Thresholds
 from sd_seg_ros.safety.blindness import contrast, is_covered
-from sd_seg_ros.safety.options import SafetyOptions
+from sd_seg_ros.safety.options import SafetyOptions, Thresholds
 from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.segmentation import THING, Segmentation
-
-if TYPE_CHECKING:
-    from sd_seg_ros.inference.segmenter import Segmenter
 
 RAISES = {
     "expected_error": Reason.UNCERTAIN,
@@ -25,6 +21,25 @@ RAISES = {
     "novelty": Reason.UNFAMILIAR,
     "unknown_object": Reason.UNKNOWN_OBJECT,
 }
+
+
+class SiteLimits(Protocol):
+    """What `Judge` reads of a `Calibration`."""
+
+    @property
+    def region(self) -> Region: ...
+    def thresholds_at(self, passes: int) -> Thresholds: ...
+
+
+class JudgedModel(Protocol):
+    """What `Judge` reads of a `Segmenter`."""
+
+    classes: list[str]
+    passes: int
+    has_unknown: bool
+
+    @property
+    def calibration(self) -> SiteLimits | None: ...
 
 
 @dataclass(frozen=True)
@@ -41,7 +56,7 @@ class Assessment:
 class Judge:
     """Holds a segmenter's results against its calibration, and against `options` where set."""
 
-    def __init__(self, segmenter: Segmenter, options: SafetyOptions | None = None) -> None:
+    def __init__(self, segmenter: JudgedModel, options: SafetyOptions | None = None) -> None:
         options, calibration = options or SafetyOptions(), segmenter.calibration
         fitted = calibration.thresholds_at(segmenter.passes) if calibration else Thresholds()
         # Released calibrations can hold an expected error that no frame could reach.

@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from sd_seg_ros import Segmenter
+from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.media.images import write_image
 from sd_seg_ros.network.weights import save_model
@@ -45,6 +45,20 @@ def test_onnx_runtime_agrees_with_the_reference(capsys, tmp_path, name, passes):
     assert described["classes"] == reference.classes
     assert described["thresholds"]["novelty"] == reference.calibration.thresholds.novelty
     assert "--overwrite" in sd_seg(capsys, *command).err
+
+
+def test_the_segmenter_takes_an_export_as_it_takes_weights(capsys, tmp_path):
+    save_model(random_model(), weights := tmp_path / "tiny.safetensors")
+    sd_seg(capsys, "export", "-o", path := tmp_path / "a.onnx", "--model", weights, "--passes", 3)
+    exported, reference = Segmenter(path), Segmenter(weights, 3, "cpu", "reference")
+    rgb = draw_street(1, (56, 72))
+    assert Agreement.of(exported(rgb), reference(rgb)).holds
+    assert (exported.passes, exported.classes) == (3, reference.classes)
+    assert exported.fingerprint == reference.fingerprint
+    with pytest.raises(InputError, match="no class probabilities"):
+        Segmenter(path, probabilities=True)
+    again = sd_seg(capsys, "export", "-o", tmp_path / "b.onnx", "--model", path)
+    assert again.status == 2 and "export" in again.err
 
 
 def test_what_a_model_cannot_give_is_left_out(capsys, tmp_path):

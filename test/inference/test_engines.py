@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from sd_seg_ros import Segmenter
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines import graph_cache, openvino_compiler, openvino_engine
+from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
 from sd_seg_ros.inference.engines.torch_engine import TorchEngine
-from sd_seg_ros.inference.quiet_openvino import openvino
 from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.media.images import list_images, read_image
@@ -136,14 +136,6 @@ def test_a_backbone_runs_in_16_bits(dtype):
     answer = Statistics.named(tree.names, tree(torch.from_numpy(frame)))
     reference = ReferenceEngine(segmenter.model, segmenter.masks, CPU)(frame)
     assert Agreement.of(answer, reference).within(1 if dtype == torch.float16 else 3)
-
-
-@pytest.mark.parametrize("name", ["both", "sprint with unknown", "vista"])
-def test_frames_in_a_batch_get_what_each_gets_alone(name):
-    segmenter = Segmenter(MODELS[name], 6, "cpu", "torch")
-    frames = [FRAME, draw_street(7, (2 * SIZE[0], 2 * SIZE[1]))]
-    for rgb, answer in zip(frames, segmenter.together(frames, 3), strict=True):
-        assert_same(segmenter.result_of(answer), segmenter.unscaled(rgb))
 
 
 def test_half_precision_keeps_float32_statistics():

@@ -11,7 +11,7 @@ from sd_seg_ros.media.images import read_image
 from sd_seg_ros.network.sprint import Sprint
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_training.data import Split
-from sd_seg_training.train.recipe import Recipe, load_recipe
+from sd_seg_training.recipe import Recipe, load_recipe
 from sd_seg_training.train.trainer import Trainer
 
 HERE = Path(__file__).parent

@@ -61,7 +61,7 @@ def test_each_camera_has_its_own_flags_and_calibration_and_any_raises_the_common
         wait_for(lambda: re.search(r"\d\d:\d\d:\d\d\S* rear FAULT: stale", rig.process.log))
 
 
-def test_cameras_that_share_a_batch_each_get_their_own_result(calm_frames):
+def test_cameras_that_take_turns_each_get_their_own_result(calm_frames):
     pictures = {"front": calm_frames[0], "left": calm_frames[0][::-1], "rear": 0 * calm_frames[0]}
     alone = Segmenter(passes=2, device="cpu", backend="torch")
     with Rig({"cameras": ",".join(pictures), "backend": "torch", "passes": 2, **CALM}) as rig:
@@ -70,10 +70,8 @@ def test_cameras_that_share_a_batch_each_get_their_own_result(calm_frames):
             sent[rig.node.create_publisher(Image, f"{rig.namespace}/{name}/image", 1)] = image(rgb)
             rig.listen(f"{name}/labels")
         rig.node.create_timer(0.02, lambda: [camera.publish(m) for camera, m in sent.items()])
-        wait_for(lambda: "batches of 3 frames" in rig.process.log)
         for name, rgb in 2 * [*pictures.items()]:
             assert (image_pixels(rig.next(f"{name}/labels")) == alone(rgb).labels).mean() > 0.995
-        assert "take turns" not in rig.process.log
 
 
 def test_it_pauses_in_any_order_of_transitions_and_changes_its_model(site, calm_frames, tmp_path):

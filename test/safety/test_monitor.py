@@ -36,10 +36,10 @@ def replay(history):
     for wait, (kind, latency, reasons) in history:
         now += wait
         if kind == "result":
-            monitor.result(now, now - latency, reasons)
+            monitor.frame(now, now - latency, reasons)
             frames.append((now, now - latency, reasons))
         elif kind == "failure":
-            monitor.failure(now, *reasons)
+            monitor.frame(now, None, reasons)
             frames.append((now, None, reasons))
         yield now, monitor.verdict(now), frames
 
@@ -49,6 +49,20 @@ def state_at(moment, frames):
     past = [frame for frame in frames if frame[0] <= moment]
     received = [frame[1] for frame in past if frame[1] is not None]
     return bool(received) and moment - received[-1] <= MAX_AGE, past[-1][2] if past else set()
+
+
+def has_recurring_fault(frames):
+    """Whether a fault came back within 2 s, and has never been gone for 2 s since then."""
+    for fault in set(Reason) - DOUBTS:
+        seen = [n for n, frame in enumerate(frames) if fault in frame[2]]
+        later = len(frames) - 1
+        for earlier in reversed(seen):
+            if frames[later][0] - frames[earlier][0] >= 2:
+                break
+            if later in seen and later - earlier > 1:
+                return True
+            later = earlier
+    return False
 
 
 @settings(max_examples=300)
@@ -65,13 +79,15 @@ def test_reasons_rise_at_once_and_fault_means_no_usable_picture_now(history):
     for now, verdict, frames in replay(history):
         fresh, reasons = state_at(now, frames)
         assert reasons <= verdict.reasons
-        assert verdict.fault == (not fresh or bool(reasons - DOUBTS))
+        assert verdict.fault == (not fresh or bool(reasons - DOUBTS) or has_recurring_fault(frames))
         assert verdict.unsafe or not verdict.fault
 
 
 @given(histories)
 def test_good_frames_clear_the_flag_after_any_history(history):
-    *_, (_, verdict, _) = replay([*history, *[(0.25, ("result", 0.125, set()))] * 5])
+    *_, (_, verdict, _) = replay(
+        [*history, *[(0.25, ("result", 0.125, set()))] * 13]
+    )  # 2 s and the hold
     assert not verdict.unsafe
 
 
@@ -88,7 +104,7 @@ def test_a_life_in_a_table():
         (9.0, None, ["stale"], True),
     ]:
         if frame is not None:
-            monitor.result(now, now, frame)
+            monitor.frame(now, now, frame)
         verdict = monitor.verdict(now)
         assert (names(verdict.reasons), verdict.fault) == (expected, fault), now
 

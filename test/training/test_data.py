@@ -11,8 +11,8 @@ from sd_seg_training.data import VOID, Split, load_split
 from sd_seg_training.data.augment.artefacts import demosaic
 from sd_seg_training.data.augment.crops import Crops
 from sd_seg_training.data.augment.frames import Frames, turn_hue
-from sd_seg_training.train.distributed import Processes
-from sd_seg_training.train.recipe import Recipe, load_recipe
+from sd_seg_training.distributed import Processes
+from sd_seg_training.recipe import Recipe, load_recipe
 
 
 def test_crops_keep_labels_on_their_pixels_and_favour_rare_classes(toy_data):

@@ -15,9 +15,9 @@ from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.media.images import read_image
 from sd_seg_ros.network.presets import PRESETS
 from sd_seg_training.data import load_split
+from sd_seg_training.recipe import Recipe, load_recipe
 from sd_seg_training.train import loop
 from sd_seg_training.train.memory_format import prepare_for_training
-from sd_seg_training.train.recipe import Recipe, load_recipe
 from sd_seg_training.train.trainer import Trainer
 from support.commands import sd_seg_train
 from support.models import TINY, random_model

@@ -20,7 +20,7 @@ from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.data.formats.camvid import ELEVEN
 from sd_seg_training.data.mixture import load_mixture
 from sd_seg_training.evaluation.hazards import hazards, with_hazard
-from sd_seg_training.train.recipe import Recipe
+from sd_seg_training.recipe import Recipe
 from sd_seg_training.train.teacher import Teacher, without_doubtful_ground
 from sd_seg_training.train.trainer import Trainer
 from sd_seg_training.train.transfer import forgotten

@@ -8,13 +8,13 @@ import torch
 from sd_seg_ros import InputError
 from sd_seg_ros.network.presets import PRESETS
 from sd_seg_training.data import VOID
+from sd_seg_training.recipe import Recipe
 from sd_seg_training.train.passes import (
     EVEN_ODDS,
     LEAST_EPISTEMIC,
     disagreement_loss,
     mean_of_passes,
 )
-from sd_seg_training.train.recipe import Recipe
 
 
 @pytest.mark.parametrize("name", ["sprint", "lite"])

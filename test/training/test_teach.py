@@ -39,7 +39,7 @@ def teach(capsys, site, tmp_path, monkeypatch):
         (tmp_path / f"{name}.yaml").write_text(
             "crop_size: 100\nwarmup_steps: 3\ndistinct_crops: 48"
         )
-    monkeypatch.setattr("sd_seg_training.train.recipe.RECIPES", tmp_path)
+    monkeypatch.setattr("sd_seg_training.recipe.RECIPES", tmp_path)
     monkeypatch.setattr("sd_seg_training.train.finishing.KEPT_ENGINES", 0)
     command = ("teach", "--footage", site / "footage", "-o", tmp_path / "run", "--steps", 30)
     return lambda *flags: sd_seg_train(capsys, *command, *flags)

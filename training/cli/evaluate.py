@@ -99,7 +99,7 @@ def evaluate(
         model, passes, device, backend, sampling, seed, calibration, probabilities=True
     )
     if temperature is not None:
-        segmenter.model = replace(segmenter.model, temperature=temperature)
+        segmenter.weights.model = replace(segmenter.model, temperature=temperature)
     report: dict[str, Any] = {
         "model": segmenter.model.name,
         "split": split,

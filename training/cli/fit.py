@@ -10,7 +10,7 @@ from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.support.errors import InputError
 from sd_seg_training.cli import flags
-from sd_seg_training.train.recipe import load_recipe
+from sd_seg_training.recipe import load_recipe
 
 Rate = Annotated[float | None, typer.Option(min=0, help="The deepest rate, instead of the usual.")]
 

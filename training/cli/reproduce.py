@@ -11,7 +11,7 @@ from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.support.files import write_atomically
 from sd_seg_training.cli import flags
-from sd_seg_training.train.recipe import load_recipe
+from sd_seg_training.recipe import load_recipe
 
 log = logging.getLogger(__name__)
 

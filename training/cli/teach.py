@@ -11,7 +11,7 @@ from sd_seg_ros.media.sources import SOURCE_HELP, open_source
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import check_writable
 from sd_seg_training.cli import flags
-from sd_seg_training.train.recipe import load_recipe
+from sd_seg_training.recipe import load_recipe
 
 FOOTAGE_FRAMES, MOST_MARKED = 120, 200
 

@@ -20,10 +20,10 @@ from sd_seg_ros.tools.benchmark.machine import describe_machine
 from sd_seg_training.data import Split
 from sd_seg_training.evaluation.evaluate import costs, evaluate
 from sd_seg_training.evaluation.report import as_json
+from sd_seg_training.recipe import Recipe
 from sd_seg_training.reproduction.studies import Run, Study
 from sd_seg_training.train import loop
 from sd_seg_training.train.fit import WEIGHTS
-from sd_seg_training.train.recipe import Recipe
 from sd_seg_training.train.trainer import Trainer, check_same_run, describe_run
 
 log = logging.getLogger(__name__)

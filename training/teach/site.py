@@ -18,12 +18,12 @@ from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.progress import track
 from sd_seg_training.data import VOID, Split
 from sd_seg_training.data.cutouts import Cutouts
+from sd_seg_training.recipe import Recipe
 from sd_seg_training.teach import site_report
 from sd_seg_training.teach.keeping import with_both_heads
 from sd_seg_training.teach.probe import HeldOut, Probe, Site
 from sd_seg_training.train.finishing import finished
 from sd_seg_training.train.fit import fit
-from sd_seg_training.train.recipe import Recipe
 from sd_seg_training.train.teacher import Teacher
 
 log = logging.getLogger(__name__)

@@ -40,7 +40,7 @@ class _Compiled(nn.Module):
 
     def __init__(self, backbone: Backbone, half: bool) -> None:
         super().__init__()
-        from sd_seg_ros.inference.quiet_openvino import openvino
+        from sd_seg_ros.inference.engines.quiet_openvino import openvino
 
         width = backbone.embed.out_channels
         with warnings.catch_warnings(), torch.no_grad():

@@ -11,7 +11,8 @@ import numpy as np
 
 from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.calibration.fitting import SEEN_FRAMES_MARGIN, fit_calibration
-from sd_seg_ros.inference.segmenter import KEPT_ENGINES, Segmenter
+from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.inference.weights_runner import KEPT_ENGINES
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.safety.blindness import contrast
 from sd_seg_ros.safety.options import MIN_FRAMES, SafetyOptions

@@ -16,11 +16,11 @@ from sd_seg_ros.network.weights import Model, load_model, read_tensors, save_mod
 from sd_seg_ros.support.errors import InputError
 from sd_seg_training.data import Split
 from sd_seg_training.data.cutouts import Cutouts
+from sd_seg_training.distributed import process_group
+from sd_seg_training.recipe import Recipe
 from sd_seg_training.train import loop
-from sd_seg_training.train.distributed import process_group
 from sd_seg_training.train.finishing import finished
 from sd_seg_training.train.overview import describe
-from sd_seg_training.train.recipe import Recipe
 from sd_seg_training.train.trainer import CHECKPOINT_KEY, CHECKPOINT_VERSION, Trainer
 from sd_seg_training.train.transfer import forgotten
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from sd_seg_ros.network.graph import Network
-from sd_seg_training.train.recipe import Recipe
+from sd_seg_training.recipe import Recipe
 
 MOMENTUM = 0.95
 ADAMW_STEP_RMS = 0.2  # what an AdamW step comes to, so that both can share a learning rate

@@ -13,11 +13,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from sd_seg_ros.calibration.file import Calibration, Thresholds
+from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.calibration.fitting import FRAMES_FOR_PASSES, allowing, factors_by_passes
 from sd_seg_ros.calibration.novelty import Familiarity
 from sd_seg_ros.inference.segmenter import Segmenter
-from sd_seg_ros.safety.options import FLAGGED_SHARE, check_enough_frames
+from sd_seg_ros.safety.options import FLAGGED_SHARE, Thresholds, check_enough_frames
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.safety.scores import uncertainty_ahead
 from sd_seg_ros.support.progress import track

@@ -13,12 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sd_seg_ros.inference.agreement import Agreement
-from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
+from sd_seg_ros.inference.agreement import Agreement, probe_frames
 from sd_seg_ros.inference.masks import stratified_masks
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.inference.probes import probe_frames
-from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.inference.tree import PassTree, rows_at_a_time
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.backbone import PREFIX_TOKENS
 from sd_seg_ros.network.graph import BACKBONE

@@ -7,12 +7,11 @@ import logging
 import numpy as np
 import torch
 
-from sd_seg_ros.inference.agreement import Agreement
+from sd_seg_ros.inference.agreement import Agreement, probe_frames
 from sd_seg_ros.inference.engines import graph_cache
+from sd_seg_ros.inference.engines.onnx_graph import onnx_graph
+from sd_seg_ros.inference.engines.onnx_sessions import OnnxRuntimeSession
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
-from sd_seg_ros.inference.export import onnx_graph
-from sd_seg_ros.inference.onnx_sessions import OnnxRuntimeSession
-from sd_seg_ros.inference.probes import probe_frames
 from sd_seg_ros.inference.uncertainty import Statistics, output_names
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model

@@ -17,12 +17,10 @@ from typing import Any
 
 import torch
 
-from sd_seg_ros.inference.agreement import Agreement
-from sd_seg_ros.inference.engines.torch_engine import rows_at_a_time
+from sd_seg_ros.inference.agreement import PROBE_SHARE, Agreement, probe_frames
+from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.masks import distinct_paths
-from sd_seg_ros.inference.probes import PROBE_SHARE, probe_frames
-from sd_seg_ros.inference.quiet_openvino import openvino
-from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.inference.tree import PassTree, rows_at_a_time
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model

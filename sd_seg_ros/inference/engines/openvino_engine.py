@@ -11,8 +11,8 @@ import torch
 
 from sd_seg_ros.inference.engines import graph_cache
 from sd_seg_ros.inference.engines.openvino_compiler import PRECISIONS, compile_graph, precision_hint
+from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.masks import distinct_paths
-from sd_seg_ros.inference.quiet_openvino import openvino
 from sd_seg_ros.inference.uncertainty import Statistics, output_names
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model

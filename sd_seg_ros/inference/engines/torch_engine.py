@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 import threading
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -11,10 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from sd_seg_ros.inference.agreement import Agreement
+from sd_seg_ros.inference.agreement import Agreement, probe_frames
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
-from sd_seg_ros.inference.probes import probe_frames
-from sd_seg_ros.inference.tree import PassTree
+from sd_seg_ros.inference.tree import PassTree, rows_at_a_time
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
@@ -22,21 +20,11 @@ from sd_seg_ros.segmentation import Size
 
 log = logging.getLogger(__name__)
 
-# Logits in memory at a time. A GPU wants large batches; a CPU wants them to fit its cache.
-MAX_LOGITS = {"cuda": 32_000_000, "cpu": 2_000_000}
 # In torch 2.4 to 2.6, a replay throws while another thread captures.
 _GRAPHS = threading.Lock()
 
 
-def rows_at_a_time(model: Model, size: Size, device_type: str) -> int:
-    """How many passes to run as one batch."""
-    logits = len(model.classes) * math.prod(size) // model.network.output_stride**2
-    return min(max(1, MAX_LOGITS[device_type] // logits), 32)
-
-
 class TorchEngine:
-    """With a `batch`, it takes that many frames at once, and each output has a row for each."""
-
     def __init__(
         self,
         model: Model,
@@ -46,22 +34,17 @@ class TorchEngine:
         half: bool = False,
         capture: bool = False,
         probabilities: bool = False,
-        batch: int = 0,
     ) -> None:
-        self._probabilities, self._batch = probabilities, batch
+        self._probabilities = probabilities
         self._device, self._on_gpu = device, device.type == "cuda"
         self._graph: torch.cuda.CUDAGraph | None = None
-        shape = (*[batch] * (batch > 0), *size, 3)
-        self._staged = torch.zeros(shape, dtype=torch.uint8, pin_memory=self._on_gpu)
+        self._staged = torch.zeros((*size, 3), dtype=torch.uint8, pin_memory=self._on_gpu)
         self._frame = self._staged.to(device)  # on a CPU, the same tensor
         self._returned: list[torch.Tensor] = []
         self._tree = self._build(model, masks, size, torch.float16 if half else torch.float32)
         if half:
             exact = ReferenceEngine(model, masks, device)
-            answers = (
-                (self(x).rows()[0] if batch else self(x), exact(x)) for x in probe_frames(size)
-            )
-            agreement = Agreement.worst(Agreement.of(*pair) for pair in answers)
+            agreement = Agreement.worst(Agreement.of(self(x), exact(x)) for x in probe_frames(size))
             if not agreement.holds:
                 log.warning("half precision is too far off (%s): using float32", agreement)
                 self._tree = self._build(model, masks, size, torch.float32)
@@ -85,7 +68,7 @@ class TorchEngine:
         with self._current_device():
             self._frame.copy_(self._staged, non_blocking=True)
             if self._graph is None:
-                outputs = self._run()
+                outputs = self._tree(self._frame)
             else:
                 with _GRAPHS:
                     self._graph.replay()
@@ -100,9 +83,6 @@ class TorchEngine:
                 torch.cuda.current_stream().synchronize()
         return Statistics.named(self._tree.names, (host.clone() for host in self._returned))
 
-    def _run(self) -> tuple[torch.Tensor, ...]:
-        return (torch.vmap(self._tree) if self._batch else self._tree)(self._frame)
-
     def _build(self, model: Model, masks: Masks, size: Size, dtype: torch.dtype) -> PassTree:
         rows = rows_at_a_time(model, size, self._device.type)
         tree = PassTree(model, masks, rows, dtype, probabilities=self._probabilities)
@@ -116,7 +96,7 @@ class TorchEngine:
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 for _ in range(3):
-                    self._run()
+                    self._tree(self._frame)
             torch.cuda.current_stream().wait_stream(stream)
             graph = torch.cuda.CUDAGraph()
             # Thread-local, since an older engine may be serving frames on another thread. The
@@ -126,7 +106,7 @@ class TorchEngine:
                 torch.cuda.stream(stream),
                 torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"),
             ):
-                self._graph_outputs = self._run()
+                self._graph_outputs = self._tree(self._frame)
         self._graph = graph
 
     def _current_device(self) -> AbstractContextManager[Any]:

@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,15 +22,14 @@ from std_srvs.srv import Trigger
 from sd_seg_ros.ros.link import Figures
 from sd_seg_ros.ros.messages import image_message, status_message
 from sd_seg_ros.ros.options import NodeOptions
-from sd_seg_ros.ros.perception.frame_server import Job
 from sd_seg_ros.ros.perception.worker import Worker
 from sd_seg_ros.safety.incidents import Incidents
 from sd_seg_ros.safety.monitor import Verdict, joint
 from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.segmentation import Segmentation
 from sd_seg_ros.support.cameras import topic_of
-from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import check_writable
+from sd_seg_ros.support.optional import require
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +52,7 @@ class BlackBox:
     """A thread of its own writes, so that a slow or full disk holds up nothing."""
 
     def __init__(self, node: Node, options: NodeOptions) -> None:
-        if find_spec("rosbags") is None:
-            raise InputError("incidents_dir needs: pip install rosbags")
+        require("incidents_dir", "rosbags")
         self._node, self._folder = node, Path(options.incidents_dir).expanduser()
         check_writable(self._folder)
         self._most_bytes, self._lock = 1e6 * options.incidents_max_mb, threading.Lock()
@@ -66,26 +63,20 @@ class BlackBox:
         self._writer: Worker[list[Record]] = Worker("incidents", self._save)
         node.create_service(Trigger, "~/save_incident", self._on_request)
 
-    def frame(
-        self,
-        job: Job,
-        info: CameraInfo | None,
-        result: Segmentation | None,
-        verdict: Verdict,
-        figures: Figures,
-    ) -> None:
-        maps = {}
-        if result is not None:
-            maps = {"labels": result.labels, "uncertainty": result.epistemic}
-            maps |= {} if result.unknown is None else {"unknown": result.unknown}
-        size = len(job.message.data) + sum(each.nbytes for each in maps.values())
-        self._add(Record(job.camera, job.clock_ns, verdict, figures, job.message, info, maps), size)
+    def add(self, record: Record) -> None:
+        size = sum(each.nbytes for each in record.maps.values())
+        size += 0 if record.frame is None else len(record.frame.data)
+        with self._lock:
+            now, self._verdicts[record.camera] = time.monotonic(), record.verdict
+            self._incidents.add(now, record, size)
+            if Reason.PAUSED not in (verdict := joint(self._verdicts.values())).reasons:
+                self._incidents.flag(now, verdict.unsafe)
 
     def watch(self, verdicts: Mapping[str, Verdict]) -> None:
         """Call this a few times a second, for when no frames come."""
         for camera, verdict in verdicts.items():
             if verdict != self._verdicts.get(camera):
-                self._add(Record(camera, self._node.get_clock().now().nanoseconds, verdict, {}), 0)
+                self.add(Record(camera, self._node.get_clock().now().nanoseconds, verdict, {}))
         with self._lock:
             records = self._incidents.finished(time.monotonic())
         if records:
@@ -98,13 +89,6 @@ class BlackBox:
             records = self._incidents.finished(math.inf)
         if records:
             self._save(records)
-
-    def _add(self, record: Record, size: int) -> None:
-        with self._lock:
-            now, self._verdicts[record.camera] = time.monotonic(), record.verdict
-            self._incidents.add(now, record, size)
-            if Reason.PAUSED not in (verdict := joint(self._verdicts.values())).reasons:
-                self._incidents.flag(now, verdict.unsafe)
 
     def _on_request(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         with self._lock:
@@ -146,6 +130,14 @@ class BlackBox:
         files = sorted(self._folder.glob(f"{PREFIX}*.mcap"), key=lambda path: path.stat().st_mtime)
         while len(files) > 1 and sum(path.stat().st_size for path in files) > self._most_bytes:
             files.pop(0).unlink()
+
+
+def recorded_maps(result: Segmentation | None) -> dict[str, np.ndarray]:
+    """The maps that an incident keeps, by topic."""
+    if result is None:
+        return {}
+    maps = {"labels": result.labels, "uncertainty": result.epistemic, "unknown": result.unknown}
+    return {topic: values for topic, values in maps.items() if values is not None}
 
 
 def _messages(record: Record) -> Iterator[tuple[str, Any]]:

@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
@@ -25,15 +24,17 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo
 
 from sd_seg_ros.calibration.file import Calibration
-from sd_seg_ros.inference.opening import is_exported
 from sd_seg_ros.inference.options import SegmenterOptions
+from sd_seg_ros.inference.segmenter import is_exported
 from sd_seg_ros.ros.camera_input import CameraInput
 from sd_seg_ros.ros.classes import ClassAnnouncer
 from sd_seg_ros.ros.link import Alive, Link
 from sd_seg_ros.ros.options import NODE_NAME, NODE_NAMESPACE, NodeOptions
 from sd_seg_ros.ros.parameters import Parameters
-from sd_seg_ros.ros.perception.frame_server import FrameServer, Job
+from sd_seg_ros.ros.perception.black_box import BlackBox
+from sd_seg_ros.ros.perception.frame_server import FrameServer
 from sd_seg_ros.ros.perception.outputs import Outputs
+from sd_seg_ros.ros.perception.pipeline import Job
 from sd_seg_ros.ros.perception.rebuilder import EngineConfig, Rebuilder
 from sd_seg_ros.ros.process import RosLog, exit_now, ros_context, spin
 from sd_seg_ros.safety.arrival import Arrivals
@@ -43,6 +44,7 @@ from sd_seg_ros.safety.region import Region
 from sd_seg_ros.support.cameras import by_camera, camera_names, topic_of
 from sd_seg_ros.support.children import die_with_parent
 from sd_seg_ros.support.errors import errors_as_one_line
+from sd_seg_ros.support.optional import installed
 
 AWAKE_S, HOUSEKEEPING_S = 0.05, 0.25
 
@@ -64,15 +66,11 @@ class PerceptionNode(LifecycleNode):
             self, ("", SegmenterOptions()), ("", NodeOptions()), ("safety.", SafetyOptions())
         )
         options = settings[NodeOptions]
-        self._link, self._engines = link, Rebuilder(_order(settings.groups))
+        self._link, self._engines = link, Rebuilder(_engine_config(settings.groups))
         self._check_region(settings.groups)
         settings.on_change = self._apply
 
-        self._black_box = None
-        if options.incidents_dir:
-            from sd_seg_ros.ros.perception.black_box import BlackBox
-
-            self._black_box = BlackBox(self, options)
+        self._black_box = BlackBox(self, options) if options.incidents_dir else None
         model_sized = options.output_size == "model"
         outputs = {name: Outputs(self, name, model_sized) for name in camera_names(options.cameras)}
         self._server = FrameServer(
@@ -96,13 +94,13 @@ class PerceptionNode(LifecycleNode):
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
         options, self._arrivals = self._settings[NodeOptions], Arrivals()
-        for name, channel in self._server.channels.items():
+        for name, pipeline in self._server.pipelines.items():
             take = partial(self._take, name)
             self._cameras.append(
                 CameraInput(self, topic_of(name, "image"), options.compressed, take)
             )
             if options.output_size == "model" or self._black_box:
-                keep, topic = partial(_keep_info, channel.outputs), self._cameras[-1].info_topic
+                keep, topic = partial(_keep_info, pipeline.outputs), self._cameras[-1].info_topic
                 self._infos.append(
                     self.create_subscription(CameraInfo, topic, keep, qos_profile_sensor_data)
                 )
@@ -122,7 +120,7 @@ class PerceptionNode(LifecycleNode):
     on_shutdown = on_error = on_deactivate
 
     def stop(self) -> None:
-        self._server.stop()
+        self._server.worker.stop(wait_s=1.0)
         if self._black_box:
             self._black_box.close()
 
@@ -132,7 +130,8 @@ class PerceptionNode(LifecycleNode):
             safety = replace(safety, frozen_s=0)
         received_at = self._arrivals.of_frame(time.monotonic(), safety.max_age_s)
         clock_ns, options = self.get_clock().now().nanoseconds, self._settings[NodeOptions]
-        self._server.submit(Job(camera, message, received_at, clock_ns, safety, options))
+        job = Job(camera, message, received_at, clock_ns, safety, options)
+        self._server.worker.submit(job, lane=camera)
 
     def _note_awake(self) -> None:
         self._arrivals.awake(time.monotonic(), self._settings[SafetyOptions].max_age_s)
@@ -141,15 +140,15 @@ class PerceptionNode(LifecycleNode):
         self.failure = self._server.beyond_recovery()
         for camera in self._cameras:
             camera.check()
-        if self._engines.refused == _order(self._settings.groups):
-            self._take_back(self._engines.built.order)
+        if self._engines.refused == _engine_config(self._settings.groups):
+            self._take_back(self._engines.loaded.config)
         verdicts = self._say_alive(self._settings.groups)
-        for name, channel in self._server.channels.items():
+        for name, pipeline in self._server.pipelines.items():
             if (
                 verdicts[name].fault
-                and time.monotonic() - channel.last_result_at > 2 * HOUSEKEEPING_S
+                and time.monotonic() - pipeline.last_result_at > 2 * HOUSEKEEPING_S
             ):
-                channel.outputs.overlay_without_picture(verdicts[name])
+                pipeline.outputs.overlay_without_picture(verdicts[name])
         if self._black_box:
             self._black_box.watch(verdicts)
 
@@ -166,32 +165,32 @@ class PerceptionNode(LifecycleNode):
         return self._link.tell(Alive(groups[SafetyOptions], timeout_s, live, paused=not active))
 
     def _check_region(self, groups: Mapping[type, Any]) -> None:
-        calibration = self._engines.built.segmenter.calibration
+        calibration = self._engines.loaded.segmenter.calibration
         groups[SafetyOptions].region(calibration.region if calibration else Region())
 
     def _apply(self, new: Mapping[type, Any]) -> None:
         self._check_region(new)
-        if (order := _order(new)) != _order(self._settings.groups):
-            if order != self._engines.built.order:
-                _check_files(order)
-            self._engines.change(order)
+        if (config := _engine_config(new)) != _engine_config(self._settings.groups):
+            if config != self._engines.loaded.config:
+                _check_files(config)
+            self._engines.change(config)
         self._say_alive(new)
 
 
-def _order(groups: Mapping[type, Any]) -> EngineConfig:
+def _engine_config(groups: Mapping[type, Any]) -> EngineConfig:
     node = groups[NodeOptions]
     return EngineConfig(
         groups[SegmenterOptions], by_camera("calibrations", node.calibrations, node.cameras)
     )
 
 
-def _check_files(order: EngineConfig) -> None:
+def _check_files(config: EngineConfig) -> None:
     """What is quick to check, so that the caller hears of it."""
-    if not is_exported(model := order.options.model) and find_spec("torch"):
+    if not is_exported(model := config.options.model) and installed("torch"):
         from sd_seg_ros.network.catalogue import find_model
 
         find_model(model)
-    for file in filter(None, (order.options.calibration, *order.calibrations.values())):
+    for file in filter(None, (config.options.calibration, *config.calibrations.values())):
         Calibration.load(Path(file).expanduser())
 
 

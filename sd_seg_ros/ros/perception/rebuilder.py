@@ -8,17 +8,14 @@ from __future__ import annotations
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sd_seg_ros.calibration.file import Calibration
-from sd_seg_ros.inference.opening import open_segmenter
 from sd_seg_ros.inference.options import SegmenterOptions
+from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.network.lineage import describe
 from sd_seg_ros.ros.perception.worker import Worker
 from sd_seg_ros.segmentation import Size
-
-if TYPE_CHECKING:
-    from sd_seg_ros.inference.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +26,7 @@ class EngineConfig(NamedTuple):
 
 
 class LoadedEngine(NamedTuple):
-    order: EngineConfig
+    config: EngineConfig
     segmenter: Segmenter
     by_camera: dict[str, Segmenter]  # all on the same weights and engines
 
@@ -38,31 +35,31 @@ class LoadedEngine(NamedTuple):
 
 
 class Rebuilder:
-    def __init__(self, order: EngineConfig) -> None:
+    def __init__(self, config: EngineConfig) -> None:
         self.frame_sizes: dict[str, Size] = {}  # by camera, to build for
         self.refused: EngineConfig | None = None  # the last one, if it could not be built
-        self.built = self._build(order, None)
+        self.loaded = self._build(config, None)
         self._worker: Worker[EngineConfig] = Worker("rebuilds", self._rebuild)
 
-    def change(self, order: EngineConfig) -> None:
+    def change(self, config: EngineConfig) -> None:
         self.refused = None
-        self._worker.submit(order)
+        self._worker.submit(config)
 
-    def _rebuild(self, order: EngineConfig) -> None:
+    def _rebuild(self, config: EngineConfig) -> None:
         try:
-            self.built = self._build(order, self.built)
+            self.loaded = self._build(config, self.loaded)
         except Exception as error:  # the engine that works stays in place
-            wanted = f"{order.options.passes} passes of {order.options.model}"
-            log.error("cannot change to %s, so still %s: %s", wanted, self.built.segmenter, error)
-            self.refused = order
+            wanted = f"{config.options.passes} passes of {config.options.model}"
+            log.error("cannot change to %s, so still %s: %s", wanted, self.loaded.segmenter, error)
+            self.refused = config
 
-    def _build(self, order: EngineConfig, old: LoadedEngine | None) -> LoadedEngine:
-        options = order.options
-        files = {camera: Path(file).expanduser() for camera, file in order.calibrations.items()}
+    def _build(self, config: EngineConfig, old: LoadedEngine | None) -> LoadedEngine:
+        options = config.options
+        files = {camera: Path(file).expanduser() for camera, file in config.calibrations.items()}
         sites = {camera: Calibration.load(path) for camera, path in files.items()}
-        if old and order == old.order:
+        if old and config == old.config:
             return old
-        if old and replace(old.order.options, passes=options.passes) == options and not sites:
+        if old and replace(old.config.options, passes=options.passes) == options and not sites:
             segmenter = old.segmenter.with_passes(options.passes)
             log.info("%s", segmenter)
         else:
@@ -70,15 +67,15 @@ class Rebuilder:
                 theirs = next(iter(sites.values())).model
                 if options.model in ("auto", theirs.rpartition("-")[0]):
                     options = replace(options, model=theirs)
-            segmenter = open_segmenter(options)
-            log.info("its weights descend from: %s", describe(segmenter.model.lineage))
+            segmenter = Segmenter.from_options(options)
+            log.info("its weights descend from: %s", describe(segmenter.runner.lineage))
         for camera, site in sites.items():
-            site.check_model(files[camera], segmenter.source, segmenter.model.fingerprint)
+            site.check_model(files[camera], segmenter.source, segmenter.fingerprint)
         for size in list(self.frame_sizes.values()):
             segmenter.prepare(size)
         _warn_of_gaps(segmenter)
         return LoadedEngine(
-            order, segmenter, {k: segmenter.with_calibration(v) for k, v in sites.items()}
+            config, segmenter, {k: segmenter.with_calibration(v) for k, v in sites.items()}
         )
 
 

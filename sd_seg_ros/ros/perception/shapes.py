@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING
 
+from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.segmentation import Size
-
-if TYPE_CHECKING:
-    from sd_seg_ros.inference.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +33,6 @@ class Shapes:
                 self._uncompiled[1].prepare(size)
                 return self._uncompiled[1]
             log.info("building the engine for frames of %dx%d", *size[::-1])
-        self.usual, self._odd_frames = size, 0
         segmenter.prepare(size)
+        self.usual, self._odd_frames = size, 0
         return segmenter

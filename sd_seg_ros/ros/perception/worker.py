@@ -26,16 +26,6 @@ class Worker(Generic[Item]):
     def alive(self) -> bool:
         return self._thread.is_alive()
 
-    @property
-    def has_waiting(self) -> bool:
-        return bool(self._waiting)
-
-    def take_waiting(self) -> list[Item]:
-        """For work that does several lanes at once."""
-        with self._changed:
-            waiting, self._waiting = self._waiting, {}
-        return list(waiting.values())
-
     def submit(self, item: Item, lane: str = "") -> None:
         """Replaces the item that is waiting in its lane, if there is one."""
         with self._changed:

@@ -12,8 +12,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from sd_seg_ros.inference.opening import open_segmenter
 from sd_seg_ros.inference.options import SegmenterOptions
+from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.segmentation import Segmentation
 from sd_seg_ros.tools.benchmark.machine import memory_mb
 from sd_seg_ros.tools.benchmark.plain import PlainNetwork, PlainSegmenter
@@ -36,7 +36,7 @@ class Contender:
             return PlainSegmenter(self.plain, self.engine.removeprefix("plain "))
         backend = REFERENCE if self.engine == REFERENCE else "auto"
         precision = "float32" if self.engine == EXACT else "auto"
-        return open_segmenter(
+        return Segmenter.from_options(
             SegmenterOptions(self.model, self.passes, self.device, backend, precision=precision)
         )
 

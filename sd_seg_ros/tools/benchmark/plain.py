@@ -83,7 +83,7 @@ def _onnxruntime(path: Path) -> list[Runner]:
 
 
 def _openvino(path: Path) -> list[Runner]:
-    from sd_seg_ros.inference.quiet_openvino import openvino
+    from sd_seg_ros.inference.engines.quiet_openvino import openvino
 
     def runner(config: dict[str, str]) -> Runner:
         compiled = openvino.Core().compile_model(path, "CPU", config)

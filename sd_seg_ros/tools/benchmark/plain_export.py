@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from sd_seg_ros.inference.engines.onnx_graph import trace_to_onnx
 from sd_seg_ros.inference.segmenter import Segmenter
-from sd_seg_ros.inference.tracing import trace_to_onnx
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.segmentation import Size
 from sd_seg_ros.tools.benchmark.plain import PlainNetwork

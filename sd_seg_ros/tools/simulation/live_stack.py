@@ -165,8 +165,8 @@ class _TrueLabelsNode(Node):
         self._flags = {name: self.create_publisher(Bool, name, 1) for name in ("fault", "unsafe")}
 
     def serve(self, header: Header, rgb: np.ndarray) -> None:
-        report = self._perception.step(rgb, now := time.monotonic())
-        self._monitor.result(now, now, report.reasons)
+        report = self._perception.assess(rgb, now := time.monotonic())
+        self._monitor.frame(now, now, report.reasons)
         verdict = self._monitor.verdict(now)
         self._outputs.images(header, report, verdict, has_epistemic=True)
         self._outputs.status(header, verdict, {})

@@ -45,7 +45,7 @@ class OfflineStack:
         self._track.add(time_s, robot.position[0], robot.position[1], 0, robot.yaw)
 
     def camera(self, time_s: float, rgb: np.ndarray) -> None:
-        self._on_the_way.append((time_s, self._perception.step(rgb, time_s)))
+        self._on_the_way.append((time_s, self._perception.assess(rgb, time_s)))
 
     def kill_a_node(self) -> None:
         self._has_costmap = False
@@ -62,7 +62,7 @@ class OfflineStack:
 
     def _deliver(self, now_s: float, taken_s: float, report: Report) -> None:
         result = report.checked()
-        self._monitor.result(now_s, taken_s, report.reasons)
+        self._monitor.frame(now_s, taken_s, report.reasons)
         self._governor.hear("uncertainty", float(Region().of(result.epistemic).mean()), now_s)
         if (verdict := self._monitor.verdict(now_s)).fault or not self._has_costmap:
             return

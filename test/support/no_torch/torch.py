@@ -1,3 +1,3 @@
 """Stands in the way of torch, as on a robot that has none."""
 
-raise ImportError("No module named 'torch'")
+raise ModuleNotFoundError("No module named 'torch'", name="torch")

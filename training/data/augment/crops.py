@@ -14,8 +14,8 @@ from sd_seg_training.data import VOID, Split
 from sd_seg_training.data.augment import artefacts
 from sd_seg_training.data.augment.pasting import Crop, Paster
 from sd_seg_training.data.split import rare_classes
-from sd_seg_training.train.distributed import ONE_PROCESS, Processes
-from sd_seg_training.train.recipe import Recipe
+from sd_seg_training.distributed import ONE_PROCESS, Processes
+from sd_seg_training.recipe import Recipe
 
 
 class Crops:

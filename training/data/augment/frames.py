@@ -9,8 +9,8 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as transforms
 
 from sd_seg_training.data import VOID, Split
-from sd_seg_training.train.distributed import ONE_PROCESS, Processes
-from sd_seg_training.train.recipe import Recipe
+from sd_seg_training.distributed import ONE_PROCESS, Processes
+from sd_seg_training.recipe import Recipe
 
 
 def turn_hue(image: Tensor, turns: float) -> Tensor:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import logging
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import cache_folder
+from sd_seg_ros.support.optional import installed, require
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +17,7 @@ GPU_PROVIDERS = ("TensorrtExecutionProvider", "CUDAExecutionProvider")
 
 
 def gpu_providers() -> list[str]:
-    if find_spec("onnxruntime") is None:
+    if not installed("onnxruntime"):
         return []
     import onnxruntime
 
@@ -32,8 +31,7 @@ def as_input(rgb: np.ndarray) -> np.ndarray:
 class OnnxRuntimeSession:
     def __init__(self, graph: bytes, gpu: int | None, threads: int) -> None:
         """Without the number of a `gpu`, it runs on the CPU."""
-        if find_spec("onnxruntime") is None:
-            raise InputError("backend onnxruntime needs: pip install onnxruntime")
+        require("backend onnxruntime", "onnxruntime")
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
@@ -66,9 +64,8 @@ class OpenVinoSession:
     on_gpu = False
 
     def __init__(self, graph: bytes, threads: int) -> None:
-        if find_spec("openvino") is None:
-            raise InputError("backend openvino is not installed (pip install openvino)")
-        from sd_seg_ros.inference.quiet_openvino import openvino
+        require("backend openvino", "openvino")
+        from sd_seg_ros.inference.engines.quiet_openvino import openvino
 
         model = (core := openvino.Core()).read_model(graph)
         place = ["framework", METADATA_KEY]
