@@ -49,12 +49,13 @@ def camvid():
 
 @pytest.fixture(scope="session")
 def sprint():
-    return Segmenter("sprint", device="cpu")
+    """Numbered, like every model on whose weights a test depends: bare names move on."""
+    return Segmenter("sprint-2", device="cpu")
 
 
 @pytest.fixture(scope="session")
 def vista_fast():
-    return Segmenter("vista_fast", device="cpu")
+    return Segmenter("vista_fast-1", device="cpu")
 
 
 @pytest.fixture(scope="session")

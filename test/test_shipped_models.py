@@ -3,29 +3,36 @@
 import pytest
 
 from sd_seg_ros import Segmenter
+from sd_seg_ros.network.catalogue import shipped_models
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_training.data import load_split
 from sd_seg_training.evaluation.evaluate import evaluate
 
+# In percent. The margins cover the precisions that different CPUs choose.
+MARGINS = {"miou": 0.5, "ece": 0.2, "auroc_entropy": 0.3, "auroc_epistemic": 0.3}
+# Each model's figures on every Nth frame of CamVid's test split, in the order of MARGINS
+FIGURES = {
+    "sprint-2": (1, [62.6, 0.5, 89.3, 88.4]),
+    "sprint-1": (1, [62.5, 1.1, 88.1, 85.5]),
+    "lite-1": (3, [62.1, 1.3, 88.3, 84.7]),
+    "medium-1": (4, [64.4, 0.6, 89.3, 85.4]),
+    "vista_fast-1": (6, [69.2, 0.55, 91.2, 87.4]),
+    "vista-1": (24, [70.6, 0.2, 92.7, 89.4]),
+}
 
-@pytest.mark.parametrize(
-    ("name", "every", "miou", "ece"),
-    [
-        ("sprint-2", 1, 62, 1.2),
-        ("sprint-1", 1, 62, 1.2),
-        ("lite-1", 3, 58, 2),
-        ("medium-1", 4, 61, 1.2),
-        ("vista_fast-1", 6, 67, 1.5),
-        ("vista-1", 24, 60, 3),
-    ],
-)
-def test_accuracy_and_calibration_on_the_test_split(camvid, name, every, miou, ece):
-    split = load_split(camvid, "test")
+
+def test_every_numbered_model_has_its_figures():
+    assert {path.stem for path in shipped_models().values()} == FIGURES.keys()
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_accuracy_and_calibration_on_the_test_split(camvid, name):
+    split, (every, expected) = load_split(camvid, "test"), FIGURES[name]
     figures = evaluate(Segmenter(name, device="cpu"), split, range(0, len(split), every))
-    assert figures["miou"] >= miou and figures["ece"] <= ece
-    assert figures["auroc_entropy"] >= 87.5
-    if name.startswith("sprint"):
-        assert figures["auroc_epistemic"] >= 85
+    assert {measure: figures[measure] for measure in MARGINS} == {
+        measure: pytest.approx(value, abs=margin)
+        for (measure, margin), value in zip(MARGINS.items(), expected, strict=True)
+    }
 
 
 @pytest.mark.parametrize("name", ["sprint", "vista_fast"])

@@ -64,7 +64,7 @@ def test_too_few_usable_frames_are_refused_and_a_bold_rate_is_warned_of(caplog):
 def test_a_still_camera_stays_familiar_in_16_bits_and_still_notices_fog(sprint):
     random, scene = np.random.default_rng(0), draw_street(1.0)
     frames = [(scene + random.integers(-2, 3, (360, 1, 3))).clip(0, 255) for _ in range(100)]
-    exact = Segmenter("sprint", 1, "cpu", "torch")
+    exact = Segmenter("sprint-2", 1, "cpu", "torch")
     fitted = fit_calibration(exact, (rgb.astype(np.uint8) for rgb in frames), 0.05).calibration
     rounded = PassTree(exact.model, {}, 1, torch.bfloat16)(torch.from_numpy(scene))[4].numpy()
     foggy = sprint(FAULTS["fog"](scene, 0.3, random)).features

@@ -9,7 +9,11 @@ from support.commands import SD_SEG
 
 def test_the_demo_drives_creeps_stops_and_leaves_its_film(tmp_path):
     done = subprocess.run(
-        [*SD_SEG, "demo"], cwd=tmp_path, capture_output=True, text=True, timeout=400
+        [*SD_SEG, "demo", "--model", "sprint-2"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=400,
     )
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     lines = re.findall(r"Hz .* ms +([\d.]+) m/s +(.*)", done.stdout)

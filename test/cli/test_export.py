@@ -24,7 +24,7 @@ def run_exported(path, rgb):
     return SimpleNamespace(**{o.name: v[0] for o, v in zip(outputs, values, strict=True)})
 
 
-@pytest.mark.parametrize(("name", "passes"), [("sprint", 10), ("lite", 3), ("vista_fast", 4)])
+@pytest.mark.parametrize(("name", "passes"), [("sprint-2", 10), ("lite-1", 3), ("vista_fast-1", 4)])
 def test_onnx_runtime_agrees_with_the_reference(capsys, tmp_path, name, passes):
     path = tmp_path / "model.onnx"
     command = ("export", "-o", path, "--model", name, "--passes", passes, "--size", "1280x720")

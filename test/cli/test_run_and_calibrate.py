@@ -10,6 +10,9 @@ from sd_seg_ros.media.images import write_image
 from support.bags import write_bag
 from support.commands import sd_seg
 from support.frames import encode
+from support.models import CRATE_FOUND
+
+MODEL = ("--model", "sprint-2")
 
 
 def rows(folder):
@@ -57,7 +60,7 @@ def test_a_video_holds_the_flag_on_its_own_clock(capsys, tmp_path, site, footage
 def test_one_broken_image_costs_no_other(capsys, tmp_path, footage):
     write_image(tmp_path / "in/2.png", footage[0])
     (tmp_path / "in/1.png").write_bytes((tmp_path / "in/2.png").read_bytes()[:999])
-    outcome = sd_seg(capsys, "run", tmp_path / "in", "-o", tmp_path / "out")
+    outcome = sd_seg(capsys, "run", tmp_path / "in", "-o", tmp_path / "out", *MODEL)
     assert outcome.status == 2 and "1.png" in outcome.err.splitlines()[-1]
     assert rows(tmp_path / "out")[0]["reasons"] == ["bad_frame"]
     assert (tmp_path / "out/labels/2.png").exists()
@@ -66,8 +69,8 @@ def test_one_broken_image_costs_no_other(capsys, tmp_path, footage):
 def test_calibrating_makes_a_strange_place_familiar(capsys, tmp_path, street):
     for index, rgb in enumerate(street):
         write_image(tmp_path / "in" / f"{index}.bmp", rgb[::-1] // 4)  # upside down, and dim
-    site, rest = tmp_path / "site.yaml", ("run", tmp_path / "in", "--frames", "100:")
-    calibrate = ("calibrate", tmp_path / "in", "-o", site, "--false-alarm-rate", 0.05)
+    site, rest = tmp_path / "site.yaml", ("run", tmp_path / "in", "--frames", "100:", *MODEL)
+    calibrate = ("calibrate", tmp_path / "in", "-o", site, "--false-alarm-rate", 0.05, *MODEL)
     short = sd_seg(capsys, *calibrate, "--frames", ":99")
     assert short.status == 2 and "got 99" in short.err and not site.exists()
     nowhere = sd_seg(capsys, "calibrate", tmp_path / "in", "-o", tmp_path / "in/0.bmp/site.yaml")
@@ -94,14 +97,13 @@ def test_a_model_with_unknown_writes_it_too(capsys, tmp_path, road_and_box):
     for index, rgb in enumerate(frames):
         write_image(tmp_path / "in" / f"{index}.png", rgb)
     command = ("run", tmp_path / "in", "-o", tmp_path / "out")
-    assert sd_seg(capsys, *command, "--model", "vista_fast").status == 0
+    assert sd_seg(capsys, *command, "--model", "vista_fast-1").status == 0
     clear, blocked = rows(tmp_path / "out")
     assert not clear["unsafe"] and "unknown_object" in blocked["reasons"] and not blocked["fault"]
-    assert blocked["unknown_object"] == pytest.approx(55 * 65 / (480 * 360), rel=0.4)
+    assert CRATE_FOUND < blocked["unknown_object"] / (55 * 65 / (480 * 360)) < 1.25
     unknown = cv2.imread(str(tmp_path / "out/unknown/1.png"), cv2.IMREAD_UNCHANGED)
-    assert (
-        unknown.shape == (360, 480) and (unknown[crate] > 127).mean() > 0.6 and unknown.mean() < 20
-    )
+    assert unknown.shape == (360, 480) and unknown.mean() < 5
+    assert (unknown[crate] > 127).mean() > CRATE_FOUND
 
     sd_seg(capsys, *command, "--model", "sprint-1", "--overwrite")
     assert not list((tmp_path / "out/unknown").iterdir())
@@ -123,7 +125,7 @@ def test_a_gap_in_a_bag_is_stale_and_rows_carry_their_stamps(capsys, tmp_path, s
 def test_a_still_bag_is_frozen_unless_it_is_simulated(capsys, tmp_path, street, topics, frozen):
     frames = dict.fromkeys(topics, [vars(encode(street[0], "rgb8"))] * 9)
     bag = write_bag(tmp_path, "MCAP", frames, [0.4 * n for n in range(9)])
-    sd_seg(capsys, "run", bag, "--topic", "/cam", "-o", tmp_path / "out")
+    sd_seg(capsys, "run", bag, "--topic", "/cam", "-o", tmp_path / "out", *MODEL)
     assert rows(tmp_path / "out")[-1]["fault"] == frozen
 
 

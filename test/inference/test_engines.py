@@ -71,7 +71,8 @@ def test_the_tree_equals_the_reference_for_any_masks_and_chunks(
     reference = ReferenceEngine(model, masks, CPU, probabilities=True)(FRAME)
     assert_same(ours, reference)
     error = (ours.probabilities - reference.probabilities).abs()
-    assert error.mean() < 1e-4 and error.max() < 2e-2  # as in `assert_same`
+    # Dropout in an untrained network magnifies rounding at single pixels, as `assert_same` says.
+    assert error.mean() < 1e-4 and error.max() < (2e-2 if name in ("both", "dropout") else 1e-3)
 
 
 @pytest.mark.parametrize("name", ["both", "dropout", "added skips", "sprint", "vista"])
@@ -131,7 +132,7 @@ def test_the_backbone_runs_once_for_all_passes(max_rows):
 @pytest.mark.newest_only
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_a_backbone_runs_in_16_bits(dtype):
-    segmenter, frame = Segmenter("vista_fast", 4, "cpu", "reference"), draw_street(1, (96, 128))
+    segmenter, frame = Segmenter("vista_fast-1", 4, "cpu", "reference"), draw_street(1, (96, 128))
     tree = PassTree(segmenter.model, segmenter.masks, 4, dtype)
     answer = Statistics.named(tree.names, tree(torch.from_numpy(frame)))
     reference = ReferenceEngine(segmenter.model, segmenter.masks, CPU)(frame)
@@ -139,7 +140,7 @@ def test_a_backbone_runs_in_16_bits(dtype):
 
 
 def test_half_precision_keeps_float32_statistics():
-    segmenter, frame = Segmenter("sprint", 4, "cpu", "reference"), draw_street(1, (96, 128))
+    segmenter, frame = Segmenter("sprint-2", 4, "cpu", "reference"), draw_street(1, (96, 128))
     engine = TorchEngine(segmenter.model, segmenter.masks, (96, 128), CPU, half=True)
     answer = engine(frame)
     assert engine.dtype == torch.float16 and answer.epistemic.dtype == torch.float32
@@ -246,7 +247,7 @@ sys.addaudithook(refuse)
 import numpy
 from sd_seg_ros import Segmenter
 from sd_seg_ros.tools.benchmark.machine import memory_mb
-for name, passes in (("sprint", 1), ("lite", 10), ("sprint", 256)):  # compiled here, and in a child
+for name, passes in (("sprint-2", 1), ("lite-1", 10), ("sprint-2", 256)):  # the last in a child
     Segmenter(name, passes, "cpu", "openvino")(numpy.zeros((360, 480, 3), "uint8"))
 peaks = memory_mb("self", "VmHWM"), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
 assert max(peaks) < 1500, peaks

@@ -33,7 +33,7 @@ def test_it_gives_what_timm_does():
 @pytest.mark.newest_only
 def test_fetch_fills_a_folder_for_a_robot_and_mends_a_damaged_copy(capsys, tmp_path, vista_fast):
     def load():
-        return Segmenter("vista_fast", device="cpu", backbone_dir=tmp_path)
+        return Segmenter("vista_fast-1", device="cpu", backbone_dir=tmp_path)
 
     with pytest.raises(InputError, match=r"holds no vit_small.*sd-seg fetch -o DIR"):
         load()
@@ -51,12 +51,12 @@ def test_fetch_fills_a_folder_for_a_robot_and_mends_a_damaged_copy(capsys, tmp_p
 def test_auto_takes_vista_on_a_gpu_and_never_downloads(tmp_path, monkeypatch, caplog, vista_fast):
     assert find_model("auto", "cuda") == find_model("vista")
     assert find_model("auto", "cpu") == find_model("sprint")
-    replace(vista_fast.calibration, model="vista_fast").save(site := tmp_path / "site.yaml")
+    replace(vista_fast.calibration, model="vista_fast-1").save(site := tmp_path / "site.yaml")
     assert Segmenter(calibration=site, device="cpu").has_unknown
 
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
     assert find_model("auto", "cuda") == find_model("sprint") and "sd-seg fetch" in caplog.text
-    with pytest.raises(InputError, match="auto never downloads: run `sd-seg fetch vista_fast`"):
+    with pytest.raises(InputError, match="auto never downloads: run `sd-seg fetch vista_fast-1`"):
         Segmenter(calibration=site, device="cpu")
 
 

@@ -8,6 +8,7 @@ import torch
 
 from sd_seg_ros import Segmenter
 from sd_seg_ros.media.images import read_image
+from sd_seg_ros.network.catalogue import find_model
 from sd_seg_ros.network.sprint import Sprint
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_training.data import Split
@@ -60,6 +61,6 @@ def test_a_paper_checkpoint_that_names_no_first_weights_resumes_again_and_again(
 def test_a_calibration_for_sprint_1_keeps_it_under_the_bare_name(tmp_path):
     calibration = replace(Segmenter("sprint-1", device="cpu").calibration, model="sprint-1")
     calibration.save(site := tmp_path / "site.yaml")
-    assert Segmenter("sprint", device="cpu").source == "sprint-2"
+    assert Segmenter("sprint", device="cpu").source == find_model("sprint").stem != "sprint-1"
     for name in ("sprint", "auto"):
         assert Segmenter(name, device="cpu", calibration=site).source == "sprint-1"

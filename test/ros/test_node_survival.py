@@ -112,7 +112,9 @@ def test_a_flood_of_malformed_frames_is_logged_once(rig, calm_frames):
     wait_for(lambda: len(rig.stamps) > 30)
     lines = rig.process.log[before:].splitlines()
     (line,) = (each for each in lines if "perception_supervisor" not in each)
-    assert 1 <= sum("bad_frame" in each for each in lines if each != line) <= 3  # then stale too
+    # The supervisor logs each change of reasons, and `stale` soon joins `bad_frame`. A line for
+    # each frame would make 30.
+    assert 1 <= sum("bad_frame" in each for each in lines if each != line) <= 3
     assert "bad_frame: step is 7" in line
 
 
@@ -295,7 +297,7 @@ def test_two_nodes_keep_to_their_own_cameras(rig, site, calm_frames):
 def test_bad_weights_end_in_one_line(tmp_path, spoil, cause):
     path = tmp_path / "model.safetensors"
     if spoil:
-        path.write_bytes(spoil(find_model("sprint").read_bytes()))
+        path.write_bytes(spoil(find_model("sprint-2").read_bytes()))
     process = Process(*SD_SEG, "node", "--ros-args", "-p", f"model:={path}", "-p", "device:=cpu")
     assert process.popen.wait(PATIENCE_S) == 2
     (line,) = process.log.splitlines()

@@ -14,6 +14,7 @@ from std_msgs.msg import Float32
 from sd_seg_ros.ros.messages import read_status
 from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.views import rendering
+from support.models import CRATE_FOUND
 from support.rig import Rig, image, pixels, wait_for
 
 ENCODINGS = {
@@ -137,7 +138,7 @@ def test_a_camera_of_the_wrong_kind_gets_advice():
 
 def test_a_crate_on_a_real_road_is_unknown_and_raises_the_flag(vista_fast, road_and_box):
     clear, blocked, crate = road_and_box
-    with Rig({"model": "vista_fast", "safety.frozen_s": 0, "safety.max_age_s": 10}) as rig:
+    with Rig({"model": "vista_fast-1", "safety.frozen_s": 0, "safety.max_age_s": 10}) as rig:
         for topic in ("unknown", "view/unknown", "view/labels"):
             rig.listen(topic)
         rig.stream([clear], rate_hz=1)
@@ -145,7 +146,9 @@ def test_a_crate_on_a_real_road_is_unknown_and_raises_the_flag(vista_fast, road_
         rig.stream([blocked], rate_hz=1)
         assert not rig.wait_for_reason(Reason.UNKNOWN_OBJECT).fault
         message = answer(rig, "unknown")
-        assert message.encoding == "32FC1" and (pixels(message)[crate] > 0.5).mean() > 0.6
+        assert message.encoding == "32FC1" and (pixels(message)[crate] > 0.5).mean() > CRATE_FOUND
         np.testing.assert_allclose(pixels(message), vista_fast(blocked).unknown, atol=1e-3)
-        assert (pixels(answer(rig, "view/labels"))[crate] == rendering.THING_COLOUR).mean() > 0.6
+        assert (
+            pixels(answer(rig, "view/labels"))[crate] == rendering.THING_COLOUR
+        ).mean() > CRATE_FOUND
         assert pixels(answer(rig, "view/unknown"))[crate].mean() > 100

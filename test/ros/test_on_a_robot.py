@@ -27,9 +27,10 @@ CALM = {"safety.hold_s": 0, "safety.max_age_s": 1.5, "safety.frozen_s": 0}
 
 
 def test_each_camera_has_its_own_flags_and_calibration_and_any_raises_the_common_one(
-    site, calm_frames
+    site, sprint, calm_frames
 ):
-    with Rig({"cameras": "front,rear", "calibrations": f"front={site}", **CALM}) as rig:
+    pair = {"model": "sprint-2", "cameras": "front,rear", "calibrations": f"front={site}"}
+    with Rig(pair | CALM) as rig:
         frames = {name: image(calm_frames[0]) for name in ("front", "rear")}
         cameras = {
             n: rig.node.create_publisher(Image, f"{rig.namespace}/{n}/image", 1) for n in frames
@@ -46,7 +47,11 @@ def test_each_camera_has_its_own_flags_and_calibration_and_any_raises_the_common
             return float(read_status(message)[1]["novelty"])
 
         at_home = novelty(rig.next("front/status"))
-        assert novelty(rig.next("rear/status")) != pytest.approx(at_home, rel=0.1)
+        by_site = Segmenter(calibration=site, device="cpu")(calm_frames[0]).novelty
+        by_model = sprint(calm_frames[0]).novelty
+        assert by_model != pytest.approx(by_site, rel=0.1)
+        assert at_home == pytest.approx(by_site, rel=1e-3)
+        assert novelty(rig.next("rear/status")) == pytest.approx(by_model, rel=1e-3)
 
         start = time.monotonic()
         wait_for(lambda: len(rig.since("front/status", start)) >= 20)
@@ -63,8 +68,9 @@ def test_each_camera_has_its_own_flags_and_calibration_and_any_raises_the_common
 
 def test_cameras_that_take_turns_each_get_their_own_result(calm_frames):
     pictures = {"front": calm_frames[0], "left": calm_frames[0][::-1], "rear": 0 * calm_frames[0]}
-    alone = Segmenter(passes=2, device="cpu", backend="torch")
-    with Rig({"cameras": ",".join(pictures), "backend": "torch", "passes": 2, **CALM}) as rig:
+    alone = Segmenter("sprint-2", passes=2, device="cpu", backend="torch")
+    network = {"model": "sprint-2", "backend": "torch", "passes": 2}
+    with Rig({"cameras": ",".join(pictures), **network, **CALM}) as rig:
         sent = {}
         for name, rgb in pictures.items():
             sent[rig.node.create_publisher(Image, f"{rig.namespace}/{name}/image", 1)] = image(rgb)

@@ -21,6 +21,7 @@ def test_bag_run_masks_fit_calibrate_node_costmap(capsys, tmp_path, street, spri
     bag = write_bag(tmp_path, "MCAP", {"/cam": [vars(encode(rgb, "bgr8")) for rgb in street]})
     data, site = tmp_path / "set", tmp_path / "site.yaml"
     run = ("run", bag, "-o", tmp_path / "out", "--dataset", data, "--every", 15)
+    run += ("--model", "sprint-2")
     assert sd_seg(capsys, *run).status == 0
     assert "may hold corrected masks" in sd_seg(capsys, *run, "--overwrite").err
 
@@ -36,7 +37,7 @@ def test_bag_run_masks_fit_calibrate_node_costmap(capsys, tmp_path, street, spri
         )
 
     (tmp_path / "short.yaml").write_text("steps: 50\nbatch_size: 4\nwarmup_steps: 5\n")
-    fit = ("fit", "--data", data, "--init", "sprint", "-o", tmp_path / "run")
+    fit = ("fit", "--data", data, "--init", "sprint-2", "-o", tmp_path / "run")
     fitted = sd_seg_train(capsys, *fit, "--recipe", tmp_path / "short.yaml")
     assert fitted.status == 0 and "last 2 of 8 frames are set aside" in fitted.err
     weights = tmp_path / "run/model.safetensors"

@@ -10,6 +10,10 @@ from sd_seg_ros.support.street import draw_street
 TINY = EncoderDecoder(0.25, 0.5, shallow_decoder=True, skips="dense", stochastic_depth=0.5)
 TINY_VISTA = Vista(depth=3, channels=16, blocks=3, decoder_channels=8)  # on the real backbone
 
+# Of the pixels of the crate in `road_and_box`, vista_fast-1 takes 69% for unknown. No shipped model
+# reaches 80%. The rest of the margin is for the precision that a CPU chooses.
+CRATE_FOUND = 0.66
+
 
 def random_model(architecture=TINY, classes=5, size=(56, 72), temperature=1.3):
     """Its batch norms have real statistics and random gains, so that folding them is tested."""

@@ -118,7 +118,7 @@ def test_a_colder_teacher_draws_fewer_of_its_unlikely_labels(
         monkeypatch.setenv("XDG_CACHE_HOME", str(folder := tmp_path / f"at{temperature}"))
         recipe = tmp_path / "recipe.yaml"
         recipe.write_text(f"steps: 1\ncrop_size: 64\nteacher_temperature: {temperature}\n")
-        flags = ("--data", toy_data, "--data", towns, "--teacher", "sprint", "--recipe", recipe)
+        flags = ("--data", toy_data, "--data", towns, "--teacher", "sprint-2", "--recipe", recipe)
         assert sd_seg_train(capsys, "fit", *flags, "--no-calibrate", "-o", folder).status == 0
         masks = [np.array(Image.open(path)) for path in folder.glob("sd_seg_ros/labels/*/*.png")]
         return np.mean([(mask[1:] != mask[:-1]).mean() for mask in masks])

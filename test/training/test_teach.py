@@ -69,12 +69,13 @@ def test_dots_teach_a_model_for_commercial_use_and_its_student(teach, site, tmp_
 
 
 def test_kept_classes_survive_and_a_second_run_resumes(teach, site, tmp_path, street, camvid):
-    assert teach("--data", site / "dots", "--keep-classes").status == 0
+    flags = ("--data", site / "dots", "--keep-classes", "--model", "vista_fast-1")
+    assert teach(*flags).status == 0
     path = tmp_path / "run/model.safetensors"
     assert names_at(path, cv2.resize(street[100], SIZE), (70, 105)) == ["tarmac"]
     assert "CamVid" in load_model(path).lineage
     rgb = read_image(camvid / "val/0016E5_08059.png")
-    before, after = (Segmenter(name, 1, "cpu", "torch") for name in ("vista_fast", path))
+    before, after = (Segmenter(name, 1, "cpu", "torch") for name in ("vista_fast-1", path))
     assert after.classes == [*before.classes, *DOTS]
     small = cv2.resize(rgb, SIZE)
     image = after.model.normalise(torch.from_numpy(small)[None].permute(0, 3, 1, 2))
@@ -82,11 +83,11 @@ def test_kept_classes_survive_and_a_second_run_resumes(teach, site, tmp_path, st
         each.model.network(image)[0, : len(each.classes)].argmax(0) for each in (before, after)
     )
     assert (old == new).float().mean() > 0.97
-    assert "going on from step 30 of 30" in teach("--data", site / "dots", "--keep-classes").err
+    assert "going on from step 30 of 30" in teach(*flags).err
 
 
 def test_with_no_marks_a_sprint_learns_from_the_larger_model(teach, tmp_path):
-    assert teach("--model", "vista_fast").status == 0
+    assert teach("--model", "vista_fast-1").status == 0
     model = load_model(tmp_path / "run/model.safetensors")
     assert model.network.has_unknown
     assert model.architecture.family == "sprint" and {"CamVid", "DINOv2"} <= model.lineage.keys()
