@@ -38,9 +38,11 @@ setup(
         "opencv-python-headless>=4.5",
         "openvino>=2025.1",
         "pillow>=9",
+        "psutil>=5.9",
         "pyyaml>=5.4",
         "rich>=13",
         "safetensors>=0.4",
+        "tabulate>=0.8.9",
         "timm>=1.0.9",
         "torch>=2.3",
         "torchvision>=0.18",
@@ -71,7 +73,7 @@ setup(
             "torchmetrics",
             "zstandard",
         ],
-        "lint": ["mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"],
+        "lint": ["mypy==2.5.0", "ruff==0.17.8", "types-PyYAML", "types-tabulate"],
     },
     entry_points={
         "console_scripts": [

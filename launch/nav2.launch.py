@@ -23,8 +23,7 @@ from sd_seg_ros.ros.planner.nav2 import with_camera
 from sd_seg_ros.ros.transport import profile_environment
 from sd_seg_ros.support.cameras import camera_names, topic_of
 from sd_seg_ros.support.errors import InputError
-from sd_seg_ros.support.files import read_yaml
-from sd_seg_ros.support.resources import shipped
+from sd_seg_ros.support.files import read_yaml, shipped
 
 ARGUMENTS = {
     "nav2_params": ("", "Your Nav2 parameters. Default: nav2_bringup's."),

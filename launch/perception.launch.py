@@ -18,7 +18,7 @@ from sd_seg_ros.ros.transport import profile_environment
 from sd_seg_ros.support import street
 from sd_seg_ros.support.cameras import camera_names, topic_of
 from sd_seg_ros.support.errors import InputError
-from sd_seg_ros.support.resources import shipped
+from sd_seg_ros.support.files import shipped
 
 SETTINGS = SegmenterOptions.definitions() | NodeOptions.definitions() | CostmapOptions.definitions()
 

@@ -1,28 +1,27 @@
 """`sd-seg calibrate`."""
 
-import logging
-from collections.abc import Iterable, Iterator
 from dataclasses import astuple
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
+from sd_seg_ros.calibration.fitting import fit_calibration
 from sd_seg_ros.cli import common
-from sd_seg_ros.cli.footage import open_footage
+from sd_seg_ros.cli.common import open_footage
 from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
-from sd_seg_ros.media.frames import Frame
+from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.media.frames import readable
 from sd_seg_ros.media.sources import SOURCE_HELP, part
+from sd_seg_ros.perception import Perception
 from sd_seg_ros.safety.options import FALSE_ALARM_RATE, check_enough_frames
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.support.errors import InputError
-from sd_seg_ros.support.files import check_writable, refuse_to_overwrite
+from sd_seg_ros.support.files import check_writable
 from sd_seg_ros.support.progress import track
 from sd_seg_ros.support.tables import markdown_table
-
-log = logging.getLogger(__name__)
+from sd_seg_ros.tools.simulation.catches import faults_caught
 
 
 def calibrate(
@@ -56,20 +55,12 @@ def calibrate(
         raise InputError("a camera never ends: say how many frames to take, as in --frames :1000")
     if count is not None:
         check_enough_frames(count)
-    if output.is_dir():
-        raise InputError(f"{output} is a folder: name a file, such as site.yaml")
-    if not overwrite:
-        refuse_to_overwrite(output)
+    common.check_new_file(output, "site.yaml", overwrite)
     check_writable(output.parent)
-
-    from sd_seg_ros.calibration.fitting import fit_calibration
-    from sd_seg_ros.inference.segmenter import Segmenter
-    from sd_seg_ros.perception import Perception
-    from sd_seg_ros.tools.simulation.catches import faults_caught
 
     segmenter = Segmenter.from_options(SegmenterOptions(model, passes, device, backend, seed=seed))
     every_frame = chain.from_iterable(each.frames() for each in footage)
-    pictures = _readable(track(every_frame, "calibrating", count))
+    pictures = readable(track(every_frame, "calibrating", count))
     fit = fit_calibration(segmenter, pictures, false_alarm_rate, ahead)
     fit.calibration.save(output)
     print(fit, flush=True)
@@ -77,14 +68,3 @@ def calibrate(
     caught = markdown_table(faults_caught(calibrated, fit.samples[::2]))
     print(f"With faults drawn on some of the frames, it flags:\n\n{caught}\n")
     print(f"Wrote {output}. Use it with calibration:={output} or --calibration {output}")
-
-
-def _readable(frames: Iterable[Frame]) -> Iterator[np.ndarray]:
-    errors = []
-    for frame in frames:
-        if isinstance(frame.picture, InputError):
-            errors.append(frame.picture)
-        else:
-            yield frame.picture
-    if errors:
-        log.warning("left out %d frames that cannot be read. The first: %s", len(errors), errors[0])

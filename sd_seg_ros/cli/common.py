@@ -11,9 +11,14 @@ import typer
 
 from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.media.bit_depth import BIT_DEPTH_HELP
-from sd_seg_ros.media.sources import SOURCE_HELP
+from sd_seg_ros.media.frames import Source
+from sd_seg_ros.media.sources import SOURCE_HELP, STREET, is_drawn, open_source
 from sd_seg_ros.support.errors import InputError, errors_as_one_line
+from sd_seg_ros.support.files import refuse_to_overwrite
 from sd_seg_ros.support.limits import check_frame_size
+from sd_seg_ros.tools.simulation.drive import street_source
+
+log = logging.getLogger(__name__)
 
 
 def _flag(name: str) -> Any:
@@ -56,6 +61,13 @@ def parse_size(text: str) -> tuple[int, int]:
     return height, width
 
 
+def check_new_file(path: Path, example: str, overwrite: bool) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: name a file, such as {example}")
+    if not overwrite:
+        refuse_to_overwrite(path)
+
+
 class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
@@ -72,3 +84,12 @@ def run_app(app: typer.Typer, args: list[str] | None = None) -> NoReturn:
     with errors_as_one_line():
         app(args)
     sys.exit(0)
+
+
+def open_footage(source: str, topic: str | None = None, bit_depth: int = 0) -> Source:
+    """Opens SOURCE: a recording, a camera, or the drawn street."""
+    if is_drawn(source) and topic is None:
+        return street_source()
+    if source == STREET:
+        log.info("reading ./%s, and not the drawn street", source)
+    return open_source(source, topic, bit_depth)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from sd_seg_ros.cli import common
-from sd_seg_ros.cli.footage import open_footage
+from sd_seg_ros.cli.common import open_footage
 from sd_seg_ros.cli.nodes import RateFlag, ros_module
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.media.frames import Source

@@ -1,6 +1,5 @@
 """`sd-seg export`."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +7,9 @@ import typer
 
 from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.support.errors import InputError
-from sd_seg_ros.support.files import refuse_to_overwrite, write_atomically
+from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.support.files import write_atomically
+from sd_seg_ros.support.optional import needed_for
 
 
 def export(
@@ -25,16 +25,9 @@ def export(
 ) -> None:
     """Write all passes and their statistics as one ONNX file, which the node runs without torch."""
     frame = common.parse_size(size) if size else None
-    if output.is_dir():
-        raise InputError(f"{output} is a folder: name a file, such as model.onnx")
-    if not overwrite:
-        refuse_to_overwrite(output)
-    if find_spec("onnx") is None:
-        raise InputError("exporting needs: pip install onnx")
-
-    from sd_seg_ros.inference.export import export_onnx
-    from sd_seg_ros.inference.segmenter import Segmenter
-
+    common.check_new_file(output, "model.onnx", overwrite)
+    with needed_for("exporting"):
+        from sd_seg_ros.inference.export import export_onnx
     segmenter = Segmenter(model, passes, "cpu", "torch", seed=seed, calibration=calibration)
     frame = frame or segmenter.model.training_size
     exported = export_onnx(segmenter, frame)

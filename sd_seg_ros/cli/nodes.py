@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from sd_seg_ros.cli.common import BitDepthFlag, FramesFlag, SourceArgument, TopicFlag
-from sd_seg_ros.cli.footage import open_footage
+from sd_seg_ros.cli.common import BitDepthFlag, FramesFlag, SourceArgument, TopicFlag, open_footage
 from sd_seg_ros.media.sources import part
 from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.optional import needed_for
 
 RateFlag = Annotated[
     float | None,
@@ -62,15 +62,8 @@ def play(
 
 def ros_module(name: str) -> Any:
     """Imports a module of ours that needs ROS, or says how to get ROS."""
-    try:
+    with needed_for("this command"):
         return import_module(f"sd_seg_ros.{name}")
-    except ModuleNotFoundError as error:
-        if not str(error.name).partition(".")[0].endswith(("rclpy", "_msgs", "_interfaces")):
-            raise
-        raise InputError(
-            f"ROS 2 is not at hand ({error}): source its setup.bash, or install this package's "
-            "`ros` extra in a virtual environment"
-        ) from error
 
 
 def _ros_args(context: typer.Context) -> list[str]:

@@ -1,20 +1,19 @@
 """`sd-seg run`: the node's job, on files."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from sd_seg_ros.cli import common
-from sd_seg_ros.cli.footage import open_footage
+from sd_seg_ros.cli.common import open_footage
 from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
+from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.media.sources import part
+from sd_seg_ros.perception import Perception
 from sd_seg_ros.safety.options import SafetyOptions
-from sd_seg_ros.safety.reasons import names
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import holds_something, refuse_to_overwrite
-from sd_seg_ros.support.progress import track
 
 HoldFlag = Annotated[float, typer.Option(help="Seconds that the flag stays up. Stills have none.")]
 MaxAgeFlag = Annotated[float, typer.Option(help="stale: a longer gap between frames, in seconds.")]
@@ -55,8 +54,7 @@ def run(
     if dataset and holds_something(dataset):  # even with --overwrite: corrections are hours of work
         raise InputError(f"{dataset} is not empty, and may hold corrected masks: choose another")
 
-    from sd_seg_ros.inference.segmenter import Segmenter
-    from sd_seg_ros.perception import Perception
+    from sd_seg_ros.replay.recording import replay
     from sd_seg_ros.replay.results import ResultFolder, check_apart
     from sd_seg_ros.replay.starter_set import StarterSet
 
@@ -65,29 +63,15 @@ def run(
     segmenter = Segmenter.from_options(SegmenterOptions(*wanted))
     results = ResultFolder(output, segmenter.classes)
     starter = StarterSet(dataset, segmenter.classes, segmenter.colours) if dataset else None
-    tally: Counter[str] = Counter()
-    unreadable: list[InputError] = []
-    perception = Perception(segmenter, options)
-    for frame in track(footage.frames(), "segmenting", footage.count):
-        results.add(report := perception.step(frame, frame.time_s))
-        tally.update(names(report.verdict.reasons), frames=1, unsafe=report.verdict.unsafe)
-        if isinstance(report.error, InputError):
-            unreadable.append(report.error)
-            continue
-        labels = report.checked().labels
-        if starter:
-            starter.add(frame, labels)
-
+    tally = replay(footage, Perception(segmenter, options), results, starter)
     if not results.close(source, str(segmenter)):
-        cause = unreadable[0] if unreadable else "SOURCE has no frames"
+        cause = tally.unreadable[0] if tally.unreadable else "SOURCE has no frames"
         raise InputError(f"{cause}. No frame could be read, so {output} is as it was")
-    total, unsafe = tally.pop("frames", 0), tally.pop("unsafe", 0)
-    why = ", ".join(f"{name} {count}" for name, count in tally.most_common())
-    print(f"{unsafe:d} of {total} frames unsafe{why and f' ({why})'}. Results are in {output}")
+    print(f"{tally}. Results are in {output}")
     if dataset:
         print(
             f"Correct the model-labelled masks in {dataset}, then run: "
             f"sd-seg-train fit --data {dataset} --init {segmenter.source} -o DIR"
         )
-    if unreadable:
-        raise InputError(f"{unreadable[0]} ({len(unreadable)} unreadable in all; see frames.jsonl)")
+    if errors := tally.unreadable:
+        raise InputError(f"{errors[0]} ({len(errors)} unreadable in all; see frames.jsonl)")

@@ -15,6 +15,7 @@ from typing import Any
 
 from sd_seg_ros.media import mcap_scan
 from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.optional import needed_for
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
@@ -30,7 +31,7 @@ class Contents:
 @contextmanager
 def opened(path: Path) -> Iterator[Contents]:
     try:
-        with ExitStack() as stack:
+        with needed_for("it"), ExitStack() as stack:
             readable, whole = _readable(path, stack)
             if readable.suffix.lower() == ".db3":
                 yield _from_sqlite(readable, whole, stack)
@@ -38,8 +39,6 @@ def opened(path: Path) -> Iterator[Contents]:
                 yield _from_cut_mcap(readable)
             else:
                 yield _from_index(readable, stack)
-    except ImportError as error:
-        raise InputError(f"{path} is a bag, which needs: pip install rosbags zstandard") from error
     except Exception as error:  # a damaged bag surfaces as its storage library's own exception
         raise InputError(f"cannot read the bag {path}: {error}") from error
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from sd_seg_ros.support.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,3 +34,15 @@ class Source:
     count: int | None = None  # as far as it is known beforehand
     live: bool = False  # a camera: it sets the pace itself, and never ends
     simulated: bool = False  # recorded under simulated time, where the world may stand still
+
+
+def readable(frames: Iterable[Frame]) -> Iterator[np.ndarray]:
+    """The pictures that could be read. One warning counts the others."""
+    errors = []
+    for frame in frames:
+        if isinstance(frame.picture, InputError):
+            errors.append(frame.picture)
+        else:
+            yield frame.picture
+    if errors:
+        log.warning("left out %d frames that cannot be read. The first: %s", len(errors), errors[0])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sd_seg_ros.network.weights import backbone_of, load_model
 from sd_seg_ros.support.errors import InputError
-from sd_seg_ros.support.resources import shipped
+from sd_seg_ros.support.files import shipped
 
 log = logging.getLogger(__name__)
 

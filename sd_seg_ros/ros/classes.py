@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 from rclpy.node import Node
 from std_msgs.msg import String
 
 from sd_seg_ros.ros.messages import LATCHED
+from sd_seg_ros.support.optional import installed
 from sd_seg_ros.views.rendering import Colours
 
 
@@ -17,7 +17,7 @@ class ClassAnnouncer:
     def __init__(self, node: Node) -> None:
         self._node, self._classes = node, node.create_publisher(String, "classes", LATCHED)
         self._label_info = None
-        if find_spec("vision_msgs"):
+        if installed("vision_msgs"):
             from vision_msgs.msg import LabelInfo
 
             self._label_info = node.create_publisher(LabelInfo, "label_info", LATCHED)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from sd_seg_ros.support.resources import shipped
+from sd_seg_ros.support.files import shipped
 
 # The name up to Jazzy, and from Kilted on
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")

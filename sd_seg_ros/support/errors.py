@@ -1,8 +1,12 @@
-"""The failures that are shown as one line, and never as a traceback."""
+"""The errors that users see as one line, and how a process ends when something fails."""
 
+import ctypes
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+PR_SET_PDEATHSIG = 1
 
 
 class InputError(ValueError):
@@ -21,3 +25,8 @@ def errors_as_one_line() -> Iterator[None]:
     except (InputError, OSError, EngineError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1 if isinstance(error, EngineError) else 2)
+
+
+def die_with_parent() -> None:
+    """Has Linux kill this process when its parent ends, even if it is stopped or hung by then."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)

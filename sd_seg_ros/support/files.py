@@ -99,3 +99,13 @@ def holds_something(path: Path) -> bool:
 def refuse_to_overwrite(path: Path) -> None:
     if holds_something(path):
         raise InputError(f"{path} holds earlier results: choose another name, or add --overwrite")
+
+
+def shipped(folder: str) -> Path:
+    """Finds `models/`, `config/` or `launch/`, in a checkout or in an installation's `share/`."""
+    package = Path(__file__).resolve().parents[1]
+    roots = [package.parent, *(prefix / "share" / package.name for prefix in package.parents)]
+    for root in roots:
+        if (root / "package.xml").is_file() and (root / folder).is_dir():
+            return root / folder
+    raise InputError(f"the {folder} folder of {package} is missing: install sd_seg_ros again")

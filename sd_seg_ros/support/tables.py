@@ -6,16 +6,15 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
+from tabulate import tabulate
+
 from sd_seg_ros.support.files import printable
 
 
 def markdown_table(rows: Sequence[Mapping[str, object]]) -> str:
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    lines = [[_cell(name) for name in columns]]
-    lines += [[_cell(row.get(name)) for name in columns] for row in rows]
-    widths = [max(3, *map(len, cells)) for cells in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+    cells = [[_cell(row.get(name)) for name in columns] for row in rows]
+    return tabulate(cells, list(map(_cell, columns)), "github", disable_numparse=True)
 
 
 def plain(text: str) -> str:

@@ -10,7 +10,7 @@ import pytest
 from sd_seg_ros.media.images import write_image
 from support.commands import ROOT
 
-WHERE = "import sd_seg_ros.support.resources as r, sd_seg_training.recipe as t; "
+WHERE = "import sd_seg_ros.support.files as r, sd_seg_training.recipe as t; "
 WHERE += "t.load_recipe('fast'); "
 WHERE += "print(r.shipped('models').resolve(), t.RECIPES.resolve())"
 

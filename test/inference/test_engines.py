@@ -246,10 +246,10 @@ def refuse(event, args):
 sys.addaudithook(refuse)
 import numpy
 from sd_seg_ros import Segmenter
-from sd_seg_ros.tools.benchmark.machine import memory_mb
+from sd_seg_ros.tools.benchmark.machine import peak_memory_mb
 for name, passes in (("sprint-2", 1), ("lite-1", 10), ("sprint-2", 256)):  # the last in a child
     Segmenter(name, passes, "cpu", "openvino")(numpy.zeros((360, 480, 3), "uint8"))
-peaks = memory_mb("self", "VmHWM"), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
+peaks = peak_memory_mb(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
 assert max(peaks) < 1500, peaks
 """
     drop = ("OPENVINO_TELEMETRY_OPTOUT", "CI")  # OpenVINO keeps quiet by itself under CI

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import GetParameters, SetParameters
@@ -24,7 +25,6 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Header
 
 from sd_seg_ros.ros.messages import read_status
-from sd_seg_ros.tools.benchmark.machine import family
 from support.commands import SD_SEG
 from support.frames import encode
 
@@ -133,7 +133,7 @@ class Rig:
 
     @property
     def network_pid(self):
-        return wait_for(lambda: family(self.process.popen.pid)[1:])[0]
+        return wait_for(psutil.Process(self.process.popen.pid).children)[0].pid
 
     def client(self, kind, service):
         return self.node.create_client(kind, f"{self.namespace}/{self.name}/{service}")

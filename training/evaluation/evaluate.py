@@ -17,7 +17,7 @@ from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.progress import track
-from sd_seg_ros.tools.benchmark.machine import memory_mb
+from sd_seg_ros.tools.benchmark.machine import peak_memory_mb
 from sd_seg_training.data import Split
 from sd_seg_training.data.augment.artefacts import add_noise, demosaic, jpeg
 from sd_seg_training.data.split import spread
@@ -90,7 +90,7 @@ def costs(segmenter: Segmenter) -> dict[str, float]:
     figures = {
         "parameters": cost.parameters(model.network),
         "gflops": cost.gflops(model.network, model.training_size),
-        "peak_memory_mb": memory_mb("self", "VmHWM"),
+        "peak_memory_mb": peak_memory_mb(),
     }
     if segmenter.device.type == "cuda":
         figures["peak_gpu_memory_mb"] = torch.cuda.max_memory_allocated(segmenter.device) / 1e6

@@ -25,8 +25,7 @@ from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.segmentation import Size
-from sd_seg_ros.support.children import die_with_parent
-from sd_seg_ros.support.errors import EngineError
+from sd_seg_ros.support.errors import EngineError, die_with_parent
 
 MAX_PATHS_HERE = 16
 PRECISIONS = ("float32", "bfloat16", "int8")

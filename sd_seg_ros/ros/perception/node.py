@@ -42,8 +42,7 @@ from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.support.cameras import by_camera, camera_names, topic_of
-from sd_seg_ros.support.children import die_with_parent
-from sd_seg_ros.support.errors import errors_as_one_line
+from sd_seg_ros.support.errors import die_with_parent, errors_as_one_line
 from sd_seg_ros.support.optional import installed
 
 AWAKE_S, HOUSEKEEPING_S = 0.05, 0.25

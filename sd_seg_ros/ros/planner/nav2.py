@@ -10,8 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sd_seg_ros.support.errors import InputError
-from sd_seg_ros.support.files import read_yaml
-from sd_seg_ros.support.resources import shipped
+from sd_seg_ros.support.files import read_yaml, shipped
 
 DISTRIBUTIONS = ("humble", "jazzy", "kilted")
 OURS = "seg_"  # begins the names of our layer and our source

@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.support.optional import installed
 from sd_seg_ros.support.progress import track
 from sd_seg_ros.tools.benchmark.contenders import EXACT, OURS, REFERENCE, Contender
 from sd_seg_ros.tools.benchmark.plain import RUNTIMES
@@ -78,9 +78,9 @@ def _contenders(
     folder: Path,
     float32: bool,
 ) -> list[Contender]:
-    runtimes = [name for name in RUNTIMES if find_spec(name) and find_spec("onnx")]
-    if missing := [name for name in ("onnx", *RUNTIMES) if not find_spec(name)]:
-        log.warning("some plain exports are left out, for want of %s", " and ".join(missing))
+    runtimes = [name for name in RUNTIMES if installed(name, "onnx")]
+    if missing := [name for name in ("onnx", *RUNTIMES) if not installed(name)]:
+        log.warning("some plain exports are left out: they need %s", " and ".join(missing))
     contenders = []
     for model in models:
         base = Segmenter(model, device=device)

@@ -15,7 +15,7 @@ import numpy as np
 from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.segmentation import Segmentation
-from sd_seg_ros.tools.benchmark.machine import memory_mb
+from sd_seg_ros.tools.benchmark.machine import peak_memory_mb
 from sd_seg_ros.tools.benchmark.plain import PlainNetwork, PlainSegmenter
 
 OURS, EXACT, REFERENCE = "ours", "ours in float32", "reference"
@@ -55,7 +55,7 @@ class Contender:
     def _peak_memory_here(self, frame: np.ndarray) -> dict[str, float]:
         segment = self.build()
         segment(frame), segment(frame)
-        figures = {"peak_mb": memory_mb("self", "VmHWM")}
+        figures = {"peak_mb": peak_memory_mb()}
         if self.device != "cpu":
             import torch
 

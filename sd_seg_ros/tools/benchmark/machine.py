@@ -1,8 +1,7 @@
-"""What a figure was measured on."""
+"""Describes the machine that a figure was measured on."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import platform
 import re
@@ -27,22 +26,7 @@ def describe_machine() -> dict[str, object]:
     }
 
 
-def family(process: int) -> list[int]:
-    """A process, and then its children."""
-    found = [process]
-    for path in Path("/proc").glob("[0-9]*/status"):
-        with contextlib.suppress(OSError):  # it has just ended
-            found += [int(path.parent.name)] * (f"PPid:\t{process}\n".encode() in path.read_bytes())
-    return found
-
-
-def cpu_seconds(process: int) -> float:
-    """What a process has used so far, on all cores."""
-    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def memory_mb(process: int | str, field: str) -> float:
-    """`VmRSS`, what a process holds now, or `VmHWM`, the most that it ever held."""
-    status = Path(f"/proc/{process}/status").read_text()
-    return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
+def peak_memory_mb() -> float:
+    """The most that this process has held. `getrusage` would count its parent's peak too."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6

@@ -12,6 +12,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import psutil
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from nav_msgs.msg import OccupancyGrid, Odometry
@@ -26,7 +27,6 @@ from sd_seg_ros.ros.serialised import stamp_of
 from sd_seg_ros.ros.transport import private_network
 from sd_seg_ros.support import street
 from sd_seg_ros.support.errors import EngineError
-from sd_seg_ros.tools.benchmark.machine import cpu_seconds, family, memory_mb
 
 START_TIMEOUT_S = 300
 DISTINCT_FRAMES = 8
@@ -107,12 +107,17 @@ class _Metronome(threading.Thread):
             self._camera.publisher.publish(message)
 
 
-def _memory_mb(process: int) -> float:
-    return sum(memory_mb(each, "VmRSS") for each in family(process))
+def _family(pid: int) -> list[psutil.Process]:
+    parent = psutil.Process(pid)
+    return [parent, *parent.children()]
 
 
-def _cpu_seconds(process: int) -> float:
-    return sum(map(cpu_seconds, family(process)))
+def _memory_mb(pid: int) -> float:
+    return sum(each.memory_info().rss for each in _family(pid)) / 1e6
+
+
+def _cpu_seconds(pid: int) -> float:
+    return sum(sum(each.cpu_times()[:2]) for each in _family(pid))  # user and system
 
 
 def _pause(listener: _Listener, listen: Callable[..., None], process: int) -> dict[str, float]:
