@@ -1,27 +1,38 @@
 """Files as earlier releases wrote them. Never write these again: add new ones beside them."""
 
+import json
+import shutil
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from rosbags.highlevel import AnyReader
 
 from sd_seg_ros import Segmenter
 from sd_seg_ros.media.images import read_image
 from sd_seg_ros.network.catalogue import find_model
 from sd_seg_ros.network.sprint import Sprint
 from sd_seg_ros.safety.scores import Judge
-from sd_seg_training.data import Split
+from sd_seg_training.data import Dataset, Split
 from sd_seg_training.recipe import Recipe, load_recipe
+from sd_seg_training.teach.marks import MarkedSet
 from sd_seg_training.train.trainer import Trainer
+from support.commands import sd_seg
 
 HERE = Path(__file__).parent
 FRAME = read_image(HERE / "frame.png")
 
 
-def test_version_1_weights_and_calibration_give_the_scores_that_they_gave():
-    weights, site = HERE / "weights-1.safetensors", HERE / "site-1.yaml"
-    segmenter = Segmenter(weights, 4, "cpu", calibration=site, precision="float32")
+@pytest.mark.parametrize(
+    ("model", "site"), [("weights-1.safetensors", HERE / "site-1.yaml"), ("export-1.onnx", None)]
+)
+def test_version_1_weights_calibration_and_export_give_the_scores_that_they_gave(model, site):
+    """The export was made from those weights, and has that calibration built in."""
+    segmenter = Segmenter(HERE / model, 4, "cpu", calibration=site, precision="float32")
+    assert segmenter.classes == ["dark", "light"] and segmenter.passes == 4
     judge = Judge(segmenter)
     scores = judge(FRAME, segmenter(FRAME)).scores
     relative = [scores[name] / limit for name, limit in judge.thresholds.items()]
@@ -64,3 +75,37 @@ def test_a_calibration_for_sprint_1_keeps_it_under_the_bare_name(tmp_path):
     assert Segmenter("sprint", device="cpu").source == find_model("sprint").stem != "sprint-1"
     for name in ("sprint", "auto"):
         assert Segmenter(name, device="cpu", calibration=site).source == "sprint-1"
+
+
+def test_version_1_marks_give_their_masks_again_and_can_be_added_to(tmp_path):
+    folder = shutil.copytree(HERE / "marks-1", tmp_path / "marks")
+    stored = Dataset(folder, set_aside=False).load("train")
+    with closing(MarkedSet(folder)) as marks:
+        assert marks.classes == list(stored.classes) == ["tarmac", "houses, brick"]
+        assert [len(marks.marks_on(frame)) for frame in marks.marked] == [2, 1]
+        for frame, image, mask in zip(marks.marked, stored.images, stored.labels, strict=True):
+            np.testing.assert_array_equal(marks.pictures[frame], image)
+            np.testing.assert_array_equal(marks.mask(frame), mask)
+        marks.add_mark(marks.marked[1], 1, [[0.1, 0.1]])
+        assert Dataset(folder, set_aside=False).load("train").labels[1][5, 6] == 1
+
+
+def test_an_incident_replays_with_the_verdicts_and_labels_that_it_recorded(capsys, tmp_path):
+    """It has two good frames and then three black ones, from a node with the version 1 weights."""
+    incident = HERE / "incident-1.mcap"
+    with AnyReader([incident]) as bag:
+        statuses, labels = (
+            [bag.deserialize(data, each.msgtype) for each, _, data in bag.messages(connections)]
+            for connections in (bag.topics[f"/seg/{t}"].connections for t in ("status", "labels"))
+        )
+    command = ("run", incident, "-o", tmp_path / "out", "--model", HERE / "export-1.onnx")
+    assert sd_seg(capsys, *command, "--hold-s", 0, "--max-age-s", 1.5, "--frozen-s", 0).status == 0
+    rows = list(map(json.loads, (tmp_path / "out/frames.jsonl").read_text().splitlines()))
+    assert [row["fault"] for row in rows] == [False, False, True, True, True]
+    for row, status, recorded in zip(rows, statuses, labels, strict=True):
+        values = {each.key: each.value for each in status.status[0].values}
+        assert ",".join(row["reasons"]) == values["reasons"]
+        assert row["risk"] == pytest.approx(float(values["risk"]), rel=0.02)
+        assert row["stamp_ns"] == status.header.stamp.sec * 10**9 + status.header.stamp.nanosec
+        replayed = read_image(tmp_path / f"out/labels/{row['name']}.png")[..., 0]
+        assert (replayed.ravel() == recorded.data).mean() > 0.99
