@@ -1,6 +1,8 @@
 # The ROS wheels that `make demo` and `make test` use exist for Python 3.10 to 3.12, on Linux.
 PYTHON ?= python3
 INSTALL ?= $(@D)/bin/pip install --use-pep517 --no-compile
+# One worker for each core. An idle worker takes over a block of the tests that another has left.
+PARALLEL ?= -n auto --dist worksteal
 SOURCE ?= street
 export SOURCE
 
@@ -29,18 +31,18 @@ demo: setup
 	.venv/bin/sd-seg demo "$$SOURCE"
 
 test: setup
-	.venv/bin/pytest $(TESTS)
+	.venv/bin/pytest $(PARALLEL) $(TESTS)
 
 # The core and the nodes as on an older robot: Python 3.10, NumPy 1, torch 2.3 and Jazzy's rclpy.
 test-oldest: .venv-oldest/ready
-	.venv-oldest/bin/pytest -m 'not newest_only' \
+	.venv-oldest/bin/pytest $(PARALLEL) -m 'not newest_only' \
 		$(addprefix test/,network inference safety calibration media views costmap released ros)
 
 .venv-oldest/ready: setup.py
 	python3.10 -m venv .venv-oldest
 	VIRTUAL_ENV=$(@D) $(INSTALL) torch==2.3.1 torchvision==0.18.1 'numpy<2' \
 		'ros-rclpy[fastrtps]==7.1.6' $(foreach m,diagnostic geometry nav sensor std,ros-$m-msgs==5.3.6) \
-		ros-std-srvs==5.3.6 hypothesis pytest --editable '.[bags]'
+		ros-std-srvs==5.3.6 hypothesis pytest pytest-xdist --editable '.[bags]'
 	touch $@
 
 lint: setup

@@ -1,6 +1,4 @@
 import os
-import shutil
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +8,6 @@ from hypothesis import Phase, settings
 from sd_seg_ros import Segmenter
 from sd_seg_ros.calibration.fitting import fit_calibration
 from sd_seg_ros.media.images import read_image
-from sd_seg_ros.ros.transport import private_network
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_ros.tools.simulation.drive import clean_drive
 
@@ -21,19 +18,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_configure(config):
-    """Keeps the tests' traffic on this machine, and their files out of the user's home."""
-    scratch = tempfile.mkdtemp(prefix="sd_seg_test_")
-    config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
-    cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
-    os.environ.setdefault("HF_HOME", str(cache / "huggingface"))  # so one download serves all runs
-    os.environ.update(private_network(), XDG_CACHE_HOME=scratch, ROS_LOG_DIR=scratch)
-    if domain := os.environ.get("SD_SEG_TEST_DOMAIN"):  # for test runs side by side
-        os.environ["ROS_DOMAIN_ID"] = domain
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
+    """With SD_SEG_NO_SKIPS, as in CI, a test may skip only for lack of a GPU."""
     report = yield
     if report.skipped and os.environ.get("SD_SEG_NO_SKIPS") and "GPU" not in str(report.longrepr):
         report.outcome = "failed"

@@ -2,11 +2,13 @@ import re
 import subprocess
 
 import cv2
+import pytest
 
 from sd_seg_ros.views import rendering
 from support.commands import SD_SEG
 
 
+@pytest.mark.alone  # its four processes cannot keep up with the camera on one slow core
 def test_the_demo_drives_creeps_stops_and_leaves_its_film(tmp_path):
     done = subprocess.run(
         [*SD_SEG, "demo", "--model", "sprint-2"],

@@ -35,8 +35,8 @@ def test_an_image_that_is_serialised_directly_reads_as_the_message(frame_id):
 def test_camera_info_follows_binning_and_cropping():
     # Sensor pixels 200 to 999 and 100 to 699, binned to 400x300, scaled to 200x150: a quarter.
     info = CameraInfo(
-        k=[1000.0, 0, 599.5, 0, 1000, 399.5, 0, 0, 1],
-        p=[1000.0, 0, 599.5, -80, 0, 1000, 399.5, 0, 0, 0, 1, 0],
+        k=np.array([1000, 0, 599.5, 0, 1000, 399.5, 0, 0, 1]),
+        p=np.array([1000, 0, 599.5, -80, 0, 1000, 399.5, 0, 0, 0, 1, 0]),
         binning_x=2,
         binning_y=2,
         roi=RegionOfInterest(x_offset=200, y_offset=100, width=800, height=600),

@@ -107,7 +107,8 @@ def test_compressed_frames_small_outputs_and_their_camera_info(site, calm_frames
     with Rig({"calibration": site, "compressed": True, "output_size": "model"}) as rig:
         rig.listen("uncertainty")
         rig.listen("camera_info", CameraInfo)
-        info = CameraInfo(height=720, width=960, k=[800.0, 0, 479.5, 0, 800, 359.5, 0, 0, 1])
+        matrix = np.array([800, 0, 479.5, 0, 800, 359.5, 0, 0, 1])
+        info = CameraInfo(height=720, width=960, k=matrix)
         topic = rig.camera_topic.replace("image_raw", "camera_info")
         publisher = rig.node.create_publisher(CameraInfo, topic, 1)
         rig.node.create_timer(0.1, lambda: publisher.publish(info))
