@@ -15,8 +15,9 @@
 # With costmap:=true. docs/planners.md has them all.
 /**/costmap:
   ros__parameters:
-    camera_height_m: 0.0  # needed only if TF does not have the camera
-    camera_pitch_deg: 0.0
+    # If TF does not have the camera, give both of these:
+    # camera_height_m: 0.6
+    # camera_pitch_deg: 15.0
     costs: ""  # such as "pavement" or "grass=10, sidewalk=100"
     robot_width_m: 0.6
     range_m: 10.0

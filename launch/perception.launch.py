@@ -39,7 +39,8 @@ PARAMETERS = (
     "incidents_dir",
 )
 COSTMAP_PARAMETERS = ("camera_height_m", "camera_pitch_deg", "depth_topic", "costs", "cameras")
-PLANNER_INPUTS = ("uncertainty", "unsafe", "fault", "clearance", "status")
+COSTMAP_OUTPUTS = ("clearance", "free_space", "costmap_status")
+PLANNER_INPUTS = ("uncertainty", "unsafe", "fault", "status", *COSTMAP_OUTPUTS)
 STREET_CAMERA = {
     "source_fov": street.FOV_DEG,
     "camera_height_m": street.EYE_HEIGHT,
@@ -98,7 +99,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
 
     def ours(name: str) -> str:
         """Of the first camera, where each has its own."""
-        shared = name in ("unsafe", "fault", "clearance", "costmap", "obstacles")
+        shared = name in ("unsafe", "fault", "costmap", "obstacles", *COSTMAP_OUTPUTS)
         return f"{namespace}/{name if shared else topic_of(cameras[0], name)}".lstrip("/")
 
     common: dict[str, Any] = {
@@ -158,6 +159,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
                     clock | ({"needs_clearance": True} if switch("costmap") else {}),
                 ],
                 remappings=[(f"seg/{name}", ours(name)) for name in PLANNER_INPUTS],
+                respawn=True,
                 **common,
             )
         )

@@ -14,6 +14,7 @@ from sd_seg_ros.cli import common
 from sd_seg_ros.cli.nodes import ros_module
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.safety.options import MIN_FRAMES
+from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import refuse_to_overwrite, write_atomically
 from sd_seg_ros.support.progress import track
 from sd_seg_ros.support.tables import markdown_table
@@ -30,6 +31,9 @@ def drive(
     offline: Annotated[
         bool, typer.Option("--offline", help="The nodes' cores on simulated time, without ROS.")
     ] = False,
+    faults: Annotated[
+        bool, typer.Option("--faults", help="With --offline: spoil the nodes' inputs at random.")
+    ] = False,
     filmed: Annotated[int, typer.Option(min=0, help="How many scenes the video shows.")] = 12,
     passes: common.PassesFlag = DEFAULTS.passes,
     device: common.DeviceFlag = DEFAULTS.device,
@@ -39,7 +43,9 @@ def drive(
     ] = None,
     overwrite: common.OverwriteFlag = False,
 ) -> None:
-    """Drive a simulated robot through seeded scenes. It exits with 1 after a collision."""
+    """Drive a simulated robot through seeded scenes. It exits with 1 after a collision or fall."""
+    if faults and not offline:
+        raise InputError("--faults needs --offline")
     live_stack = None if offline else ros_module("tools.simulation.live_stack").live_stack
     folder = output or Path("demo") / time.strftime("drive-%Y%m%d-%H%M%S")
     if not overwrite:
@@ -48,8 +54,9 @@ def drive(
     from sd_seg_ros.tools.simulation import closed_loop
     from sd_seg_ros.tools.simulation.courses import course
     from sd_seg_ros.tools.simulation.drive_film import DriveFilm
-    from sd_seg_ros.tools.simulation.offline_stack import CAMERA_HZ, OfflineStack
-    from sd_seg_ros.tools.simulation.robot_view import TrueLabels
+    from sd_seg_ros.tools.simulation.input_faults import random_faults
+    from sd_seg_ros.tools.simulation.offline_stack import OfflineStack
+    from sd_seg_ros.tools.simulation.true_labels import TrueLabels
 
     segmenter: Any = TrueLabels()
     parameters = None
@@ -67,12 +74,15 @@ def drive(
         parameters["calibration"] = str(calibration)
 
     outcomes: list[closed_loop.Outcome] = []
-    with closing(DriveFilm(folder / "drive.mp4", CAMERA_HZ)) as film:
-        for scene in track(map(course, range(seed, seed + scenes)), "driving", scenes):
+    with closing(DriveFilm(folder / "drive.mp4", closed_loop.CAMERA_HZ)) as film:
+        for number in track(range(seed, seed + scenes), "driving", scenes):
+            scene = course(number, drawn=bool(model))
             with (
                 live_stack(scene, parameters)
                 if live_stack
-                else nullcontext(OfflineStack(scene, segmenter))
+                else nullcontext(
+                    OfflineStack(scene, segmenter, random_faults(scene) if faults else ())
+                )
             ) as stack:
                 watch = film.add if len(outcomes) < filmed else None
                 outcomes.append(closed_loop.drive(scene, stack, watch))
@@ -93,4 +103,4 @@ def _empty_streets() -> Iterator[np.ndarray]:
     from sd_seg_ros.tools.simulation.robot_view import picture
 
     for index in range(MIN_FRAMES):
-        yield picture(course(CALIBRATION_SEED + 500 + index), [], 0, index, true_labels=False)
+        yield picture(course(CALIBRATION_SEED + 500 + index, drawn=True), [], 0, index)

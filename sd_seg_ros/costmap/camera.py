@@ -64,6 +64,24 @@ class Intrinsics:
         inside = (u > -0.5) & (u < self.size[1] - 0.5) & (v > -0.5) & (v < self.size[0] - 0.5)
         return np.where(inside, u, np.nan), np.where(inside, v, np.nan)
 
+    def rays(self) -> np.ndarray:
+        """Through each pixel, as (3, height, width) with a depth of 1."""
+        pixels = np.indices(self.size)[::-1].reshape(2, -1, 1).transpose(1, 2, 0).astype(float, "C")
+        matrix, terms = np.reshape(self.matrix, (3, 3)), np.array(self._terms())
+        if self.model in FISHEYE:
+            flat = cv2.fisheye.undistortPoints(pixels, matrix, terms[:4])
+        else:
+            flat = cv2.undistortPoints(pixels, matrix, terms)
+        return np.vstack([flat[:, 0].T, np.ones(len(flat))]).reshape(3, *self.size)
+
+    def sees_as(self, other: Intrinsics) -> bool:
+        """Whether the two have one field of view, to a hundredth of the picture, at any size."""
+        return bool(abs(self._field() - other._field()).max() < 0.01)
+
+    def _field(self) -> np.ndarray:
+        fx, _, cx, _, fy, cy = self.matrix[:6]
+        return np.array([[fy, fx], [cy + 0.5, cx + 0.5]]) / self.size
+
     def _terms(self) -> list[float]:
         return [*self.distortion, *[0.0] * PINHOLE_TERMS][:PINHOLE_TERMS]
 
@@ -101,8 +119,8 @@ class Pose:
 
     @classmethod
     def of(cls, position: tuple[float, ...], quaternion: tuple[float, ...]) -> Pose:
-        """The quaternion is x, y, z, w."""
-        x, y, z, w = np.divide(quaternion, np.linalg.norm(quaternion))
+        """The quaternion is x, y, z, w. One of zeros gives a rotation that is not finite."""
+        x, y, z, w = np.divide(quaternion, np.linalg.norm(quaternion) or math.nan)
         cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
         return cls(np.eye(3) + 2 * w * cross + 2 * cross @ cross, np.array(position, float))
 
@@ -124,6 +142,10 @@ class Pose:
     def yaw(self) -> float:
         return math.atan2(self.rotation[1, 0], self.rotation[0, 0])
 
+    def then(self, inner: Pose) -> Pose:
+        """The pose of a third frame, given its pose in the first."""
+        return Pose(self.rotation @ inner.rotation, self.rotation @ inner.position + self.position)
+
     def outward(self, points: np.ndarray) -> np.ndarray:
         """Points (N, 2) on the ground, from the first frame to the other."""
         return points @ self._flat_rotation.T + self.position[:2]
@@ -133,7 +155,8 @@ class Pose:
 
     @cached_property
     def _flat_rotation(self) -> np.ndarray:
-        return Pose.on_ground(0, 0, self.yaw).rotation[:2, :2]
+        sine, cosine = math.sin(self.yaw), math.cos(self.yaw)
+        return np.array([[cosine, -sine], [sine, cosine]])
 
     def near(self, other: Pose) -> bool:
         """To a twentieth of a degree, and two millimetres."""
@@ -146,6 +169,8 @@ IDENTITY = Pose(np.eye(3), np.zeros(3))
 
 def check_upright(camera: Pose) -> None:
     """The networks know upright pictures. A body frame, taken for an optical one, fails this."""
+    if not np.isfinite(camera.rotation + camera.position).all():
+        raise InputError("the camera's pose is not finite, or its quaternion is zero")
     right, down, ahead = np.degrees(np.arcsin(camera.rotation[2].clip(-1, 1)))  # over the horizon
     if abs(right) > MOST_ROLL_DEG or down > MOST_ROLL_DEG or ahead > MOST_UPWARDS_DEG:
         raise InputError(

@@ -1,10 +1,13 @@
-"""How far the corridor ahead is free. Every rounding errs on the near side."""
+"""How far the corridor ahead is free, and what ends it. Every rounding errs on the near side."""
 
 from __future__ import annotations
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from sd_seg_ros.costmap.obstacle_memory import ARCHED, SLACK, X, in_corridor, rays_explained
+from sd_seg_ros.costmap.obstacle_memory import ARCHED, rays_explained
 from sd_seg_ros.costmap.projection import Projection
 from sd_seg_ros.costmap.ray_scan import RayScan
 
@@ -12,49 +15,63 @@ FOOT_LINE_RAYS = 6
 LEAST_WIDTH = 0.012  # radians, a few pixels: anything within the blind strip looks wider
 
 
-def clearance_m(projection: Projection, scan: RayScan, remembered: np.ndarray) -> float:
-    """The strip below the picture counts as free, but for what memory has there."""
-    placed = scan.blocked & ~scan.unplaced[:, None] if scan.unplaced.any() else scan.blocked
-    blocked = placed.take(projection.corridor)
-    seen_m = projection.corridor_m[blocked.argmax()] if blocked.any() else np.inf
-    rays = np.flatnonzero((scan.nearest_m < projection.edge_m) & ~scan.unplaced)  # placed by depth
-    near = projection.points(rays, scan.nearest_m[rays] - projection.step_m)
-    edge = projection.points(
-        np.flatnonzero(scan.unplaced), projection.edge_m[scan.unplaced].clip(max=1e3)
-    )
+class Clearance(NamedTuple):
+    metres: float
+    ended_by: str  # docs/planners.md lists the names
+
+
+def clearance_before(
+    points: np.ndarray, slack_m: np.ndarray | float, width_m: float, ended_by: str
+) -> Clearance:
+    """Up to the first of the points (N, 2) in the corridor, which may be a little nearer."""
+    x, y = points.T
+    nearest_m = (x - slack_m)[(x > 0) & (abs(y) <= width_m / 2)].min(initial=math.inf)
+    return Clearance(max(0.0, float(nearest_m)), ended_by)
+
+
+def seen_clearance(projection: Projection, scan: RayScan) -> Clearance:
+    """By one frame alone, which takes the strip below its picture for free."""
+    width_m, step_m = projection.options.robot_width_m, projection.step_m
+    near = np.flatnonzero((scan.nearest_m < projection.edge_m) & ~scan.unplaced)  # placed by depth
+    unplaced = np.flatnonzero(scan.unplaced)
+    edge = projection.points(unplaced, projection.edge_m[unplaced].clip(max=1e3))
     ends = [
-        near[in_corridor(projection, near), X],
-        edge[in_corridor(projection, edge), X] - projection.step_m,
-        (remembered[:, X] - remembered[:, SLACK])[in_corridor(projection, remembered)],
-        [seen_m, projection.reach_m],
+        Clearance(projection.reach_m, "end_of_view"),
+        clearance_before(
+            projection.points(near, scan.nearest_m[near]), step_m, width_m, "obstacle"
+        ),
+        clearance_before(edge, step_m, width_m, "below_view"),
     ]
-    return max(0.0, float(np.concatenate(ends).min()))
+    placed = scan.blocked & ~scan.unplaced[:, None] if len(unplaced) else scan.blocked
+    if (blocked := placed.take(projection.corridor)).any():
+        first = blocked.argmax()
+        ray = projection.corridor[first] // len(projection.ranges)
+        name = "drop" if scan.drop[ray] else "obstacle" if scan.solid[ray] else "unknown_ground"
+        ends.append(Clearance(max(0.0, float(projection.corridor_m[first])), name))
+    return min(ends)
 
 
 def rays_blocked_anywhere(
     projection: Projection, scan: RayScan, remembered: np.ndarray
 ) -> np.ndarray:
-    """Those on which a thing may touch the robot: its foot is neither in view nor remembered."""
+    """Those on which an obstacle may touch the robot: its foot is neither seen nor remembered."""
     if not scan.unplaced.any():
         return scan.unplaced
     arches = remembered[remembered[:, ARCHED] > 0]  # a bumper juts out before its wheels
-    suspect = scan.unplaced & (
-        ~rays_explained(projection, remembered) | rays_explained(projection, arches)
-    )
+    explained = rays_explained(projection, remembered) & ~rays_explained(projection, arches)
+    suspect = scan.unplaced & ~explained
     edges = np.flatnonzero(np.diff(scan.unplaced, prepend=False, append=False))
     for start, stop in edges.reshape(-1, 2):
-        if (stop - start) * projection.turn < LEAST_WIDTH or _runs_alongside(
-            projection, scan, start, stop
-        ):
+        is_speck = (stop - start) * projection.turn < LEAST_WIDTH
+        if is_speck or _runs_alongside(projection, scan, start, stop):
             suspect[start:stop] = False
-    return suspect
+    return suspect | scan.too_near
 
 
 def _runs_alongside(projection: Projection, scan: RayScan, start: int, stop: int) -> bool:
     """As a wall or a parked car does, whose foot comes into the picture beside the corridor."""
-    y = projection.points(projection.rays[start:stop], projection.edge_m[start:stop].clip(max=1e3))[
-        :, 1
-    ]
+    rays = projection.rays[start:stop]
+    y = projection.points(rays, projection.edge_m[rays].clip(max=1e3))[:, 1]
     half_m = projection.options.robot_width_m / 2
     if y.min() > half_m:
         inner = slice(max(0, start - FOOT_LINE_RAYS), start)

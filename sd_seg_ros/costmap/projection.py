@@ -1,7 +1,7 @@
 """Where flat ground lies in the picture.
 
-The ground is sampled along rays that fan out from the camera's foot. An upright thing hides just
-the ground behind it on the same ray, where its pixels would smear to the horizon. So it is an
+The ground is sampled along rays that fan out from the camera's foot. An upright obstacle hides
+just the ground behind it on the same ray, where its pixels would smear to the horizon. So it is an
 obstacle only where a ray first meets it, and beyond that the ground is unknown.
 """
 
@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from sd_seg_ros.costmap.camera import Intrinsics, Pose, check_upright
-from sd_seg_ros.costmap.grid import Grid
+from sd_seg_ros.costmap.grid import Grid, Window
 from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.support.errors import InputError
 
@@ -48,6 +48,8 @@ class Projection:
         self.seen = self.pixels[..., 0] >= 0
         self.rays, self.first = np.arange(len(self.bearings)), self.seen.argmax(1)
         self.edge_m = np.where(self.seen.any(1), self.ranges[self.first], np.inf)  # the nearest
+        last = self.seen.shape[1] - 1 - self.seen[:, ::-1].argmax(1)
+        self.far_m = np.where(self.seen.any(1), self.ranges[last], 0)  # the farthest
         rises = np.tan(np.radians(np.arange(NEVER_GROUND_DEG, 45)))
         across = heading + np.radians(np.arange(-10, 11, 4))[:, None]
         above = self.pixels_of(np.cos(across), np.sin(across), rises)
@@ -66,7 +68,7 @@ class Projection:
         self._outline = np.vstack([self.foot, rim, self.points(self.rays[-1:], options.range_m)])
 
     def slack_m(self, range_m: np.ndarray) -> np.ndarray:
-        """How much nearer than a sample a thing may be: a step, and a pixel's length of ground."""
+        """How much nearer than its sample an obstacle may be: a step and a pixel's length."""
         return (
             self.step_m + (range_m**2 / self.height_m + self.height_m) / self.intrinsics.matrix[4]
         )
@@ -81,7 +83,7 @@ class Projection:
         turned = (np.arctan2(y, x) - self.bearings[middle] + math.pi) % math.tau - math.pi
         return np.rint(turned / self.turn).astype(int) + middle, np.hypot(x, y)
 
-    def cells(self, grid: Grid, robot: Pose) -> tuple[tuple[slice, slice], np.ndarray]:
+    def cells(self, grid: Grid, robot: Pose) -> tuple[Window, np.ndarray]:
         """The part of a grid that may be in view, and for each cell there its sample and ray."""
         window = grid.window(robot.outward(self._outline))
         x, y = grid.offsets(window, robot.outward(self.foot))

@@ -23,15 +23,16 @@ LEAST_ABOVE_HORIZON, GROUND_ABOVE_HORIZON = 18, 0.8  # samples; a share of them
 
 @dataclass(frozen=True)
 class Maps:
-    """One frame's, at the lens's size."""
+    """One frame's, at the size that its intrinsics have."""
 
     labels: np.ndarray
     uncertainty: np.ndarray | None = None
     unknown: np.ndarray | None = None
-    depth: np.ndarray | None = None  # float32 metres along the optical axis; 0 or NaN is a hole
+    # As in REP 117, -inf is too near and +inf too far. NaN and 0 are holes.
+    depth: np.ndarray | None = None  # float32 metres along the optical axis
 
     def at(self, pixels: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """Costs and uncertainty. A thing in `unknown` is an obstacle, whatever its label."""
+        """Costs and uncertainty. What `unknown` marks is an obstacle, whatever its label."""
         costs = cv2.LUT(sample(self.labels, pixels, OUTSIDE), table)
         if self.unknown is not None:
             np.putmask(costs, ~(sample(self.unknown, pixels, 0) <= THING), OBSTACLE)  # NaN too
@@ -47,21 +48,23 @@ class RayScan:
     uncertainty: np.ndarray | None
     contacts: np.ndarray  # where an obstacle begins
     blocked: np.ndarray  # in view and not free: an obstacle, the ground that it hides, or a doubt
-    # For each ray, of the first thing that blocks it:
+    # For each ray, of the first obstacle or doubt on it:
     nearest_m: np.ndarray  # inf if there is none
     solid: np.ndarray  # an obstacle, and not just sky on the ground or a spot of uncertainty
+    drop: np.ndarray  # a ledge
     shadow_m: np.ndarray  # where the ground behind it comes into view
     lift_m: np.ndarray  # how far over the ground it begins
     arched: np.ndarray  # it was placed by where it touches the ground on both sides
     at_edge: np.ndarray  # it reaches out of the picture's lower edge
     unplaced: np.ndarray  # and so may stand anywhere nearer
+    too_near: np.ndarray  # for the depth sensor, by its own word
 
 
 def flat_scan(projection: Projection, maps: Maps, table: np.ndarray) -> RayScan:
     """`table` gives each label's cost."""
     costs, uncertainty = maps.at(projection.pixels, table)
     upright = costs == OBSTACLE
-    # A ray that grazes an upright edge flickers between the thing and the ground behind it.
+    # A ray that grazes an upright edge flickers between the obstacle and the ground behind it.
     closed = cv2.morphologyEx(upright.view(np.uint8), cv2.MORPH_CLOSE, _GAP, borderValue=0)
     upright |= closed.view(bool)
     arched = _fill_arches(upright, projection, maps.labels)
@@ -83,18 +86,20 @@ def flat_scan(projection: Projection, maps: Maps, table: np.ndarray) -> RayScan:
         blocked,
         nearest_m=np.where(met, ranges[first], np.inf),
         solid=upright[rays, first],
+        drop=np.zeros_like(met),
         shadow_m=np.where(ends[rays, last], ranges[last], ranges[-1]),
         lift_m=np.zeros(len(rays)),
         arched=arched,
         at_edge=at_edge,
         unplaced=at_edge,
+        too_near=np.zeros_like(met),
     )
 
 
 def _fill_arches(upright: np.ndarray, projection: Projection, labels: np.ndarray) -> np.ndarray:
     """Between a car's wheels, a ray runs on beneath it, and would put it too far away.
 
-    So in the corridor, a thing begins where it touches the ground on both sides of the ray.
+    So in the corridor, an obstacle begins where it touches the ground on both sides of the ray.
     Returns the rays on which that is much nearer.
     """
     first = upright.argmax(1)
@@ -132,7 +137,7 @@ def block_spots(
         width_m = rays * projection.turn * projection.ranges[start]
         if SPOT_WIDTHS_M[0] <= width_m <= SPOT_WIDTHS_M[1] and rays < 0.8 * len(projection.rays):
             box = np.s_[ray : ray + rays, start : start + length]
-            # The hull, since a thing's outline is often more uncertain than its middle.
+            # The hull, since an obstacle's outline is often more uncertain than its middle.
             if cv2.contourArea(cv2.convexHull(outline)) >= SPOT_FILL * length * rays:
                 blocked[box] |= high[box].view(bool)
 

@@ -63,6 +63,7 @@ ENCODINGS: dict[str, Encoding] = {
     "nv21": Encoding(1, cv2.COLOR_YUV2RGB_NV21, block=(2, 2), semi_planar=True),
 }
 DEPTH_ENCODINGS = ("16uc1", "32fc1")
+PNG = b"\x89PNG"
 
 
 def to_frame(message: Any, name: str, time_s: float, clock_ns: int, bit_depth: int = 0) -> Frame:
@@ -82,12 +83,38 @@ def to_rgb(message: Any, bit_depth: int = 0) -> np.ndarray:
 
 
 def to_depth(message: Any) -> np.ndarray:
-    """A depth Image as float32 metres. Holes stay 0, or not finite."""
+    """A depth Image or CompressedImage as float32 metres.
+
+    As in REP 117, -inf is too near and +inf too far. NaN and 0 are holes.
+    """
+    if not hasattr(message, "encoding"):
+        return _from_compressed_depth(message)
     if (name := message.encoding.lower()) not in ("16uc1", "mono16", "32fc1"):
         raise InputError(f"depth must be 16UC1 or 32FC1, got {message.encoding[:40]!r}")
     kind = np.dtype("<>"[message.is_bigendian > 0] + ("f4" if name == "32fc1" else "u2"))
     values = _samples(message, Encoding(1, None, kind.itemsize)).copy().view(kind)
-    return values * np.float32(1 if name == "32fc1" else 0.001)
+    return values.astype(np.float32, copy=False) if name == "32fc1" else _from_millimetres(values)
+
+
+def _from_millimetres(values: np.ndarray) -> np.ndarray:
+    """Some drivers mark a pixel without depth by the largest value, and not by 0."""
+    return np.where(values == 0xFFFF, np.float32(0), values * np.float32(0.001))
+
+
+def _from_compressed_depth(message: Any) -> np.ndarray:
+    """compressed_depth_image_transport puts 12 bytes before a PNG: a format and two floats."""
+    data, values = bytes(message.data), None
+    if (start := data.find(PNG, 0, 16)) in (0, 12):
+        values = cv2.imdecode(np.frombuffer(data[start:], np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None or values.dtype != np.uint16 or values.ndim != 2:
+        raise InputError(
+            f"depth in the format {message.format[:60]!r} is not a 16-bit PNG: set the "
+            "compressedDepth transport's format to png, or use the raw topic"
+        )
+    if not (start and message.format.lower().startswith("32fc1")):
+        return _from_millimetres(values)
+    gain, offset = np.frombuffer(data[4:start], "<f4")  # of inverse depth
+    return np.divide(gain, values - offset, out=np.zeros(values.shape, "f4"), where=values > 0)
 
 
 def _from_raw(message: Any, bit_depth: int) -> np.ndarray:

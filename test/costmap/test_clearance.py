@@ -4,19 +4,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sd_seg_ros.costmap.camera import Intrinsics, Pose
-from sd_seg_ros.costmap.costs import cost_table
-from sd_seg_ros.costmap.mapper import Mapper
-from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.costmap.ray_scan import Maps
-from support.scenes import BOX, NAMES, ROAD, SKY, block, render, wall
+from support.scenes import BOX, ROAD, SKY, block, render, surroundings, wall
 
 INTRINSICS, CAMERA = Intrinsics.ideal((180, 240), 70), Pose.of_camera(0.6, 15)
-TABLE, CALM = cost_table(NAMES, ""), np.zeros(INTRINSICS.size, np.float32)
+CALM = np.zeros(INTRINSICS.size, np.float32)
 
 
 def look(labels, uncertainty=CALM, camera=CAMERA, in_doubt=False, **options):
-    mapper = Mapper(INTRINSICS, camera, CostmapOptions(**options))
-    return mapper.step(Maps(labels, uncertainty), TABLE, in_doubt)
+    return surroundings(Maps(labels, uncertainty), INTRINSICS, camera, in_doubt=in_doubt, **options)
 
 
 def labels_of(*blocks, camera=CAMERA):
@@ -31,46 +27,47 @@ def labels_of(*blocks, camera=CAMERA):
     st.floats(0.2, 1.5),
     st.sampled_from([BOX, SKY]),
 )
-def test_it_is_never_farther_than_a_thing_that_is_in_the_picture(mount, x, y, width, label):
+def test_it_is_never_farther_than_an_obstacle_that_is_in_the_picture(mount, x, y, width, label):
     camera = Pose.of_camera(*mount)
     labels = labels_of(block(x, y, (0.3, width, 2), label), camera=camera)
     found = look(labels, camera=camera)
     if (labels != labels_of(camera=camera)).any(0).sum() > 5:
-        assert found.clearance_m <= x
+        assert found.clearance.metres <= x
     if x > 2.6:
-        assert found.clearance_m > 0.75 * x
+        assert found.clearance.metres > 0.75 * x
 
 
 @pytest.mark.parametrize("x", [0.1, 0.25, 0.6])
 def test_a_wall_before_the_visible_ground_is_reported_no_farther(x):
     found = look(labels_of(wall(x)))
-    assert found.clearance_m == 0 and len(found.obstacles) and found.obstacles[:, 0].max() <= x
+    assert found.clearance.metres == 0 and len(found.obstacles) and found.obstacles[:, 0].max() <= x
     assert found.grid.costs.max() == 100 and not (found.grid.costs == 0).any()
 
 
 def test_the_corridor_is_as_wide_as_the_robot_and_ends_where_the_view_does():
     beside = labels_of(block(3, 0.7))
-    assert look(beside).clearance_m == 10 and look(beside, range_m=6).clearance_m == 6
-    assert 2.7 < look(beside, robot_width_m=1.2).clearance_m <= 3
+    assert look(beside).clearance.metres == 10 and look(beside, range_m=6).clearance.metres == 6
+    clearance = look(beside, robot_width_m=1.2).clearance
+    assert 2.7 < clearance.metres <= 3 and clearance.ended_by == "obstacle"
     steep = Pose.of_camera(1, 45)
     farthest = 1 / np.tan(np.radians(45) - np.arctan(90 / INTRINSICS.matrix[4]))
-    assert farthest - 0.1 < look(labels_of(camera=steep), camera=steep).clearance_m <= farthest
+    assert farthest - 0.1 < look(labels_of(camera=steep), camera=steep).clearance.metres <= farthest
 
 
 @pytest.mark.parametrize("y", [-0.5, 0.45])
 def test_a_wall_alongside_does_not_end_it(y):
     camera = Pose.of_camera(1, 0)
     alongside = block(-1, y + np.sign(y), (30, 2, 3))
-    assert look(labels_of(alongside, camera=camera), camera=camera).clearance_m == 10
+    assert look(labels_of(alongside, camera=camera), camera=camera).clearance.metres == 10
 
 
 def test_sky_on_the_ground_and_a_spot_of_uncertainty_end_it_but_are_never_lethal():
-    road, thing = labels_of(), labels_of(block(3)) == BOX
-    for found in (look(labels_of(block(3, label=SKY))), look(road, 0.2 * thing.astype("f4"))):
-        assert 2.7 < found.clearance_m <= 3 and found.grid.costs.max() < 100
+    road, obstacle = labels_of(), labels_of(block(3)) == BOX
+    for found in (look(labels_of(block(3, label=SKY))), look(road, 0.2 * obstacle.astype("f4"))):
+        assert 2.7 < found.clearance.metres <= 3 and found.grid.costs.max() < 100
         assert np.median(found.obstacles[:, 0]) == pytest.approx(3, abs=0.1)
-    assert look(road, 0.2 * thing.astype("f4"), spot_uncertainty=1).clearance_m == 10
-    assert look(road, CALM + 0.2).clearance_m == 10  # a haze is the flag's business
+    assert look(road, 0.2 * obstacle.astype("f4"), spot_uncertainty=1).clearance.metres == 10
+    assert look(road, CALM + 0.2).clearance.metres == 10  # a haze is the flag's business
 
 
 def test_in_doubt_the_cloud_is_not_empty():
@@ -81,18 +78,18 @@ def test_in_doubt_the_cloud_is_not_empty():
 
 @pytest.mark.parametrize("label", [BOX, SKY, 200])
 def test_a_picture_with_no_ground_has_no_clearance(label):
-    assert look(np.full(INTRINSICS.size, label, np.uint8)).clearance_m == 0
+    assert look(np.full(INTRINSICS.size, label, np.uint8)).clearance.metres == 0
 
 
 def test_a_speck_on_the_pictures_edge_beside_the_corridor_is_no_reason_to_stop():
     labels = labels_of()
     assert labels[-1, 5] == ROAD
     labels[-3:, 5] = BOX
-    assert look(labels).clearance_m == 10
+    assert look(labels).clearance.metres == 10
 
 
 def test_a_car_is_as_near_as_its_wheels_though_the_corridor_runs_between_them():
     camera, wheels = Pose.of_camera(1.2, 10), [block(4, y, (0.5, 0.25, 0.4)) for y in (-0.7, 0.7)]
     body = block(4, size=(3, 1.7, 1.2), lift=0.25)
-    assert 3.7 < look(labels_of(body, *wheels, camera=camera), camera=camera).clearance_m <= 4
-    assert look(labels_of(*wheels, camera=camera), camera=camera).clearance_m == 10
+    assert 3.7 < look(labels_of(body, *wheels, camera=camera), camera=camera).clearance.metres <= 4
+    assert look(labels_of(*wheels, camera=camera), camera=camera).clearance.metres == 10

@@ -1,12 +1,9 @@
-import math
-
 import numpy as np
 import pytest
 
 from sd_seg_ros.costmap.camera import Intrinsics, Pose
+from sd_seg_ros.costmap.costmap import Costmap, Frame
 from sd_seg_ros.costmap.costs import cost_table
-from sd_seg_ros.costmap.mapper import Mapper
-from sd_seg_ros.costmap.odometry import Track
 from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.costmap.ray_scan import Maps
 from support.scenes import GRASS, NAMES, ROAD, block, cell_at, render, wall
@@ -19,11 +16,7 @@ LOW, PERSON = block(3, size=(0.2, 0.3, 0.15)), block(3, size=(0.3, 0.5, 1.7))
 
 class Robot:
     def __init__(self, **options):
-        self.mapper, self.time_s, self.x = (
-            Mapper(INTRINSICS, CAMERA, CostmapOptions(**options)),
-            0,
-            0,
-        )
+        self.costmap, self.time_s, self.x = Costmap(CostmapOptions(**options)), 0, 0
 
     def go(self, blocks=(), to=None, seconds=0.1, change=lambda labels: labels, **how):
         """At 1 m/s and ten frames a second, or else standing for so long."""
@@ -32,10 +25,9 @@ class Robot:
             self.time_s += 0.1
             maps = Maps(change(render(INTRINSICS, CAMERA, blocks, self.x)[0]), CALM)
             pose = Pose.on_ground(*START.outward(np.array([self.x, 0])), START.yaw)
-            self.found = self.mapper.step(
-                maps, TABLE, **{"robot": pose, "time_s": self.time_s} | how
-            )
-        return self.found.clearance_m
+            self.costmap.step(Frame(maps, TABLE, INTRINSICS, CAMERA, pose, self.time_s, **how))
+            self.found = self.costmap.surroundings()
+        return self.found.clearance.metres
 
     def cost(self, x, y=0.0):
         return cell_at(self.found.grid, *START.outward(np.array([x, y])))
@@ -70,17 +62,15 @@ def test_a_frame_in_doubt_counts_for_less():
     assert 0 < after_a_frame_of_grass(in_doubt=True) < 3 < after_a_frame_of_grass() < 20
 
 
-def test_a_thing_that_has_slipped_below_the_picture_stays_however_long_the_robot_waits():
+def test_an_obstacle_that_has_slipped_below_the_picture_stays_however_long_the_robot_waits():
     robot = Robot(memory_s=1)
     for x in np.arange(0, 2.4, 0.3):
         assert 0.8 * (3 - x) - 0.15 < robot.go([LOW], to=x) <= 3 - robot.x
     assert 0.7 < robot.go([LOW], seconds=3) <= 0.9
     assert 100 in [robot.cost(x) for x in (2.95, 3.05, 3.15)] and len(robot.found.obstacles)
-    assert robot.go([LOW], robot=None) == 0  # odometry has dropped out
-    assert 0.7 < robot.go([LOW]) <= 0.9
 
 
-def test_a_low_thing_before_a_wall_is_not_mistaken_for_part_of_it():
+def test_a_low_obstacle_before_a_wall_is_not_mistaken_for_part_of_it():
     robot, scene = Robot(), [block(3, size=(0.2, 0.3, 0.3)), wall(4)]
     robot.go(scene, to=2.2)
     assert robot.go(scene, seconds=2) <= 0.8
@@ -106,27 +96,30 @@ def test_a_post_is_passed_without_a_stop():
     assert min(robot.go([post], to=x) for x in np.arange(0, 3.5, 0.1)) == 10
 
 
-def test_a_frozen_picture_does_not_carry_a_thing_along():
+def test_a_frozen_picture_does_not_carry_an_obstacle_along():
     robot = Robot()
     robot.go([PERSON], seconds=0.5)
     frozen = render(INTRINSICS, CAMERA, [PERSON])[0]
     assert robot.go(to=1, change=lambda labels: frozen, repeated=True) <= 2
 
 
-def test_all_is_forgotten_when_time_starts_again():
+def test_a_long_low_obstacle_is_not_taken_for_a_tall_one_that_has_gone():
+    robot = Robot()
+    slanting = [block(3 + 2 * y, y, (0.2, 0.1, 0.06)) for y in np.arange(-0.3, 1.5, 0.05)]
+    robot.go(slanting, to=1.7)
+    assert robot.go(slanting, seconds=2) <= 0.8
+
+
+def test_what_is_hidden_behind_a_nearer_obstacle_is_not_forgotten():
+    robot = Robot()
+    robot.go([LOW], seconds=0.5)
+    robot.go([LOW, wall(2)], seconds=2)
+    assert 100 in [robot.cost(x) for x in (2.95, 3.05, 3.15)]
+
+
+def test_one_who_steps_over_a_low_obstacle_does_not_take_it_along():
     robot = Robot()
     robot.go([LOW], to=2.2)
-    robot.time_s = -100
-    assert robot.go() == 10
-
-
-def test_a_track_gives_the_pose_of_the_moment_or_none():
-    track = Track()
-    for time_s, x, yaw in ((10, 0, 3.0), (10.2, 1, -3.0), (10.1, 7, 0), (10.3, math.nan, 0)):
-        track.add(time_s, x, 0, 0, yaw)
-    assert track.at(10.05).position[0] == pytest.approx(0.25)
-    assert abs(track.at(10.1).yaw) == pytest.approx(math.pi)
-    assert track.at(10.28).position[0] == pytest.approx(1.4)
-    assert track.at(10.35) is track.at(9.9) is None
-    track.add(2, 5, 0, 0, 0)
-    assert track.at(10.1) is None and track.at(2).position[0] == 5
+    robot.go([LOW, PERSON], seconds=1)
+    assert 0.6 < robot.go([LOW], seconds=2) <= 0.8
+    assert robot.found.clearance.ended_by == "remembered"

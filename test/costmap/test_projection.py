@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 from sd_seg_ros import InputError
 from sd_seg_ros.costmap.camera import IDENTITY, Intrinsics, Pose
 from sd_seg_ros.costmap.costs import cost_table
-from sd_seg_ros.costmap.mapper import Mapper
 from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.costmap.projection import Projection
 from sd_seg_ros.costmap.ray_scan import Maps
-from support.scenes import BOX, NAMES, ROAD, SKY, distance_to_box, trace
+from support.scenes import BOX, NAMES, ROAD, SKY, distance_to_box, surroundings, trace
 
 IDEAL = Intrinsics.ideal((360, 480), 80)
 LENSES = [
@@ -23,7 +22,7 @@ LENSES = [
     replace(IDEAL, model="rational_polynomial", distortion=(0.3, 0.1, 0, 0, 0.01, 0.5, 0.1, 0.02)),
     replace(IDEAL, model="equidistant", distortion=(0.05, -0.01, 0.002, 0.0)),
 ]
-CAMERA, TABLE, CALM = Pose.of_camera(1.2, 15), cost_table(NAMES, ""), np.zeros((360, 480), "f4")
+CAMERA, CALM = Pose.of_camera(1.2, 15), np.zeros((360, 480), "f4")
 
 
 def turned(yaw, roll=0.0):
@@ -33,8 +32,7 @@ def turned(yaw, roll=0.0):
 def seen(
     labels, uncertainty=CALM, intrinsics=IDEAL, camera=CAMERA, robot=None, unknown=None, **options
 ):
-    mapper = Mapper(intrinsics, camera, CostmapOptions(**options))
-    return mapper.step(Maps(labels, uncertainty, unknown), TABLE, robot=robot)
+    return surroundings(Maps(labels, uncertainty, unknown), intrinsics, camera, robot, **options)
 
 
 def reader(grid, robot=IDENTITY):
@@ -123,7 +121,7 @@ def test_a_camera_that_looks_backwards():
     camera = replace(CAMERA, rotation=turned(math.pi) @ CAMERA.rotation)
     found = seen(trace(IDEAL, camera), camera=camera)
     assert [reader(found.grid)(x, y) for x, y in ((-4, 1), (-4, -2), (4, 0))] == [0, 40, -1]
-    assert found.clearance_m is None
+    assert found.clearance is None
 
 
 def test_uncertainty_raises_the_cost_of_free_ground_but_never_to_lethal():
@@ -139,7 +137,7 @@ def test_what_fills_the_view_may_touch_the_camera_unless_it_is_the_robot():
     assert 0 < seen(labels, camera=level).obstacles[:, 0].max() < 0.1
     labels[:180], labels[180:330] = SKY, ROAD  # the rest is a bonnet
     found = seen(labels, camera=level, min_range_m=2.6)
-    assert found.grid.costs.max() == 0 and found.clearance_m == 10
+    assert found.grid.costs.max() == 0 and found.clearance.metres == 10
 
 
 def test_costs_go_by_name_and_a_class_without_one_is_an_obstacle():
@@ -191,7 +189,7 @@ def test_what_cannot_be_projected_is_refused(make, cause):
 
 
 @pytest.mark.parametrize("value", [0.51, np.nan])
-def test_an_unknown_thing_is_an_obstacle_even_if_it_is_labelled_road(value):
+def test_an_unknown_object_is_an_obstacle_even_if_it_is_labelled_road(value):
     labels = trace(IDEAL, CAMERA)
     missed, unknown = np.where(labels == BOX, ROAD, labels), np.where(labels == BOX, value, 0.49)
     grid = seen(missed.astype("u1"), unknown=unknown.astype("f4")).grid

@@ -2,30 +2,34 @@
 
 import json
 import os
+import struct
 import sys
 import time
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from types import SimpleNamespace
 from unittest.mock import Mock
 
+import cv2
 import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
-from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import TransformStamped
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import TransformStamped, Twist
 from nav_msgs.msg import OccupancyGrid, Odometry
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2, Range
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2, Range
 from std_msgs.msg import Bool, Header, String
+from std_srvs.srv import Trigger
 
 from sd_seg_ros.costmap.camera import Intrinsics, Pose
 from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.ros.classes import ClassAnnouncer
-from sd_seg_ros.ros.costmap.outputs import GroundOutputs
+from sd_seg_ros.ros.costmap.outputs import CostmapOutputs
 from sd_seg_ros.ros.messages import LATCHED, image_message, stamp_seconds, status_message
 from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.safety.reasons import Reason
 from support.commands import ROOT, SD_SEG
-from support.rig import Rig, wait_for
+from support.rig import Process, Rig, wait_for
 from support.scenes import BOX, NAMES, ROAD, block, cost_at, distance_to_box, render, trace
 
 INTRINSICS = Intrinsics(
@@ -41,10 +45,16 @@ INFO = CameraInfo(
 INFO.k = [400.0, 0.0, 319.5, 0.0, 400.0, 239.5, 0.0, 0.0, 1.0]
 
 
-def feed(rig, camera, stamp=None, others=None, name="", **maps):
+@pytest.fixture(autouse=True)
+def no_obstacles_from_other_tests(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+
+
+def feed(rig, camera, stamp=None, others=None, name="", info=True, **maps):
     """Sends the returned messages, by topic, over and over."""
+    info_topic = "camera_info" if name else rig.camera_topic.replace("image_raw", "camera_info")
     inputs = {
-        "camera_info" if name else rig.camera_topic.replace("image_raw", "camera_info"): INFO,
+        **({info_topic: INFO} if info else {}),
         "fault": Bool(data=False),
         "unsafe": Bool(data=False),
         "uncertainty": image_message(np.zeros(INTRINSICS.size, np.float32), Header()),
@@ -61,7 +71,7 @@ def feed(rig, camera, stamp=None, others=None, name="", **maps):
         now = rig.node.get_clock().now().to_msg()
         header = Header(stamp=stamp or now, frame_id="optical")
         for topic, message in inputs.copy().items():
-            if isinstance(message, (Image, DiagnosticArray)):
+            if isinstance(message, (Image, CompressedImage, DiagnosticArray)):
                 message.header = header
             elif isinstance(message, Odometry):
                 message.header = Header(stamp=now, frame_id="odom")
@@ -82,6 +92,36 @@ def road_costs(rig, cost):
 
 def clearance_becomes(rig, least_m, most_m):
     return rig.next("clearance", lambda message: least_m <= message.range <= most_m)
+
+
+def fault_becomes(rig, cause):
+    """On /diagnostics."""
+
+    def names_it(message):
+        status = message.status[0]
+        return status.name == f"{rig.namespace}/costmap" and status.message.startswith(cause)
+
+    assert rig.next("/diagnostics", names_it).status[0].level == DiagnosticStatus.ERROR
+    clearance_becomes(rig, 0, 0)
+
+
+@contextmanager
+def planner(rig):
+    """The real one, beside the rig's costmap. Yields the command that it is given."""
+    robot, command = rig.namespace.removesuffix("/seg"), Twist()
+    commands = rig.node.create_publisher(Twist, f"{robot}/cmd_vel_in", 1)
+    rig.node.create_timer(0.05, lambda: commands.publish(command))
+    rig.listen(f"{robot}/cmd_vel", Twist)
+    states = rig.heard["state"] = []
+    rig.node.create_subscription(String, f"{robot}/planner/state", states.append, LATCHED)
+    with Process(*SD_SEG, "planner", "--ros-args", "-r", f"__ns:={robot}"):
+        yield command
+
+
+def speed_becomes(rig, speed, state):
+    robot = rig.namespace.removesuffix("/seg")
+    rig.next(f"{robot}/cmd_vel", lambda twist: twist.linear.x == pytest.approx(speed))
+    wait_for(lambda: any(state in each.data for each in rig.heard["state"][-1:]), state)
 
 
 def costmap_rig(**parameters):
@@ -111,6 +151,7 @@ def test_the_grid_follows_the_scene_the_flags_and_silence():
         for topic, cost in (("uncertainty", 80), ("labels", -1), ("unsafe", -1)):
             message = inputs.pop(topic)
             road_costs(rig, cost)
+            fault_becomes(rig, "no_uncertainty" if topic == "uncertainty" else "no_perception")
             inputs[topic] = message
             road_costs(rig, 0)
 
@@ -127,7 +168,7 @@ def test_the_grid_follows_the_scene_the_flags_and_silence():
         rig.next("costmap", lambda grid: max(grid.data) == -1, start)
 
 
-def test_a_thing_in_unknown_is_an_obstacle_and_labels_are_not_trusted_without_it():
+def test_an_object_in_unknown_is_an_obstacle_and_labels_are_not_trusted_without_it():
     labels = trace(INTRINSICS, camera := Pose.of_camera(1.2, 15))
     missed = np.where(labels == BOX, ROAD, labels).astype(np.uint8)
     with costmap_rig() as rig:
@@ -166,7 +207,8 @@ def test_with_tf_the_grid_is_in_the_odometry_frame(monkeypatch):
         assert [cost_at(grid, 20, 33), cost_at(grid, 22, 34), cost_at(grid, 23, 30)] == [0, 40, -1]
         assert grid.info.origin.orientation.w == 1
         odometry.cancel()  # a pose that has gone stale must not place the grid
-        rig.next("costmap", lambda g: g.header.frame_id == "base_link" and cost_at(g, 3, 0) == 0)
+        fault_becomes(rig, "no_odometry")
+        assert max(rig.next("costmap").data) == -1
 
 
 def test_a_frame_is_in_doubt_by_its_own_verdict_whatever_the_flag_says():
@@ -183,44 +225,66 @@ def test_a_frame_is_in_doubt_by_its_own_verdict_whatever_the_flag_says():
         clearance_becomes(rig, 0, 0)
 
 
-@pytest.mark.parametrize("stamp", [None, Time()])
-def test_odometry_gives_it_a_memory_even_if_the_camera_has_no_stamps(stamp):
+def test_a_low_block_is_remembered_without_stamps_and_after_a_kill_until_a_user_clears_it():
     camera, low = Pose.of_camera(1.2, 15), [block(2, size=(0.2, 0.3, 0.15))]
-    with costmap_rig(odom_topic="wheels") as rig:
-        others = {"wheels": Odometry()}
-        inputs = feed(rig, camera, stamp, others, labels=render(INTRINSICS, camera, low)[0])
+    with costmap_rig(odom_topic="wheels") as rig, planner(rig) as command:
+        others = {"wheels": Odometry(child_frame_id="/base_footprint")}
+        inputs = feed(rig, camera, Time(), others, labels=render(INTRINSICS, camera, low)[0])
         rig.next("costmap", lambda grid: grid.header.frame_id == "odom" and max(grid.data) == 100)
-        time.sleep(1)
+        time.sleep(0.5)
         clearance_becomes(rig, 1.8, 2)
-        moved, (labels, _) = Odometry(), render(INTRINSICS, camera, low, robot_m=1.4)
-        moved.pose.pose.position.x = 1.4
+        for x in np.linspace(0.05, 1.4, 28):
+            labels, _ = render(INTRINSICS, camera, low, robot_m=x)
+            inputs["wheels"].pose.pose.position.x = x
+            inputs["labels"] = image_message(labels, Header())
+            time.sleep(0.05)
         assert BOX not in labels
-        inputs |= {"wheels": moved, "labels": image_message(labels, Header())}
-        time.sleep(1)
         clearance_becomes(rig, 0.4, 0.6)
         assert cost_at(rig.next("costmap"), 1.7, 0) == 0
         assert stamp_seconds(rig.next("obstacles").header) == pytest.approx(time.time(), abs=5)
-        assert ("stamps are far from" in rig.process.log) == (stamp is not None)
+        command.linear.x = -1.0
+        speed_becomes(rig, -0.2, "no camera looks that way")
+        command.linear.x = 1.0
+        speed_becomes(rig, 0, "too short")
+
+        rig.process.popen.kill()
+        speed_becomes(rig, 0, "is silent")
+        start = time.monotonic()
+        with Process(*rig.process.popen.args):
+            clearance_becomes(rig, 0.4, 0.6)
+            assert max(each.range for each in rig.since("clearance", start)) <= 0.6
+            assert rig.call(rig.client(Trigger, "clear_memory"), Trigger.Request()).success
+            speed_becomes(rig, 1, "driving")
+            inputs["wheels"].child_frame_id = "t265_pose"
+            fault_becomes(rig, "bad_odometry: it is the pose of 't265_pose'")
 
 
-def test_depth_finds_a_drop_and_its_loss_is_said():
+def test_depth_finds_a_drop_and_its_loss_stops_the_planner_by_name():
     labels, depth = render(INTRINSICS, camera := Pose.of_camera(1.2, 15), bend=(3, 0.5, 0))
-    depth = np.where(depth < 60, depth, 0)
-    millimetres = image_message(np.zeros(INTRINSICS.size, np.uint8), Header())
-    millimetres.encoding, millimetres.step, millimetres.is_bigendian = (
-        "16UC1",
-        2 * INTRINSICS.size[1],
-        1,
-    )
-    millimetres.data = (1000 * depth).astype(">u2").tobytes()
-    with costmap_rig(depth_topic="depth") as rig:
-        inputs = feed(rig, camera, labels=labels, depth=depth)
-        for message in (millimetres, None):
+    millimetres = np.where(depth < 60, 1000 * depth, 0xFFFF).astype(np.uint16)[::2, ::2]
+    png = struct.pack("<iff", 0, 0, 0) + cv2.imencode(".png", millimetres)[1].tobytes()
+    message = CompressedImage(format="16UC1; compressedDepth png", data=png)
+    topic = "depth/compressedDepth"
+    with costmap_rig(depth_topic=topic) as rig, planner(rig) as command:
+        inputs, command.linear.x = feed(rig, camera, others={topic: message}, labels=labels), 0.5
+        for _ in range(2):
+            inputs[topic] = message
             clearance_becomes(rig, 2.7, 3)
-            del inputs["depth"]
-            clearance_becomes(rig, 10, 10)
-            inputs |= {"depth": message} if message else {}
-        wait_for(lambda: "taking the ground for flat: no image on" in rig.process.log)
+            speed_becomes(rig, 0.5, "driving")
+            del inputs[topic]
+            fault_becomes(rig, "no_depth")
+            speed_becomes(rig, 0, "stopped: no_depth")
+        assert max(each.range for each in rig.since("clearance")) <= 3
+
+
+def test_a_latched_camera_info_is_heard_and_old_frames_are_a_fault():
+    with costmap_rig() as rig:
+        topic = rig.camera_topic.replace("image_raw", "camera_info")
+        rig.node.create_publisher(CameraInfo, topic, LATCHED).publish(INFO)
+        feed(rig, Pose.of_camera(1.2, 15), Time(sec=int(time.time()) - 3600), info=False)
+        fault_becomes(rig, "late")
+        assert rig.set("max_stamp_age_s", 0).successful
+        clearance_becomes(rig, 10, 10)
 
 
 def test_two_cameras_make_one_grid_and_a_fault_of_either_blanks_it():
@@ -234,6 +298,13 @@ def test_two_cameras_make_one_grid_and_a_fault_of_either_blanks_it():
             100 in (cost_at(grid, -1.95, 0), cost_at(grid, -2.05, 0)) and cost_at(grid, -4, 2) == 40
         )
         clearance_becomes(rig, 4.6, 5)
+        for name in ("fault", "unsafe"):  # of both cameras together
+            flag = rig.node.create_publisher(Bool, f"{rig.namespace}/{name}", 1)
+            rig.node.create_timer(0.05, lambda flag=flag: flag.publish(Bool()))
+        with planner(rig) as command:
+            assert rig.set("camera_poses", "rear=1.2 15 1.2 180, front=1.2 15 0 0").successful
+            command.linear.x = -1.0  # the block is now 0.8 m behind, and in the rear camera's view
+            speed_becomes(rig, 0, "stopped: an obstacle is in the way")
         rear["fault"].data = True
         assert max(road_costs(rig, -1).data) == -1
         clearance_becomes(rig, 0, 0)
@@ -247,7 +318,7 @@ def test_doubt_limits_nav2s_speed_where_nav2_msgs_is_installed(monkeypatch):
     sent, node, options = [], Mock(), CostmapOptions()
     node.get_clock().now().to_msg.return_value = Time()
     node.create_publisher = lambda kind, *_: SimpleNamespace(msg_type=kind, publish=sent.append)
-    outputs = GroundOutputs(node, options)
+    outputs = CostmapOutputs(node, options)
     for in_doubt in (False, True, False, False):
         outputs.limit_speed(in_doubt, options)
     assert [(each["percentage"], each["speed_limit"]) for each in sent] == [(True, 20), (True, 0)]

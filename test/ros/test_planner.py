@@ -1,25 +1,17 @@
+import re
+import sys
 import time
 
 import numpy as np
 import pytest
 from geometry_msgs.msg import Twist, TwistStamped
-from hypothesis import given
-from hypothesis import strategies as st
 from sensor_msgs.msg import Image, Range
 from std_msgs.msg import Bool, Header, String
 
 from sd_seg_ros.ros.messages import image_message, status_message
-from sd_seg_ros.ros.planner.node import PlannerOptions, speed_scale
 from sd_seg_ros.safety.monitor import Verdict
-from support.commands import SD_SEG
+from support.commands import ROOT, SD_SEG
 from support.rig import Rig, wait_for
-
-
-@given(st.booleans(), st.booleans(), st.floats())
-def test_the_scale_is_zero_on_a_fault_and_at_most_creep_on_doubt(fault, unsafe, uncertainty):
-    scale = speed_scale(PlannerOptions(), fault, unsafe, uncertainty)
-    assert 0 <= scale <= (0 if fault else 0.2 if unsafe else 1)
-    assert (scale == 0) == (fault or not np.isfinite(uncertainty))
 
 
 def test_a_planner_process_drives_creeps_and_stops():
@@ -41,11 +33,16 @@ def test_a_planner_process_drives_creeps_and_stops():
             0.05, lambda: [publishers[t].publish(m) for t, m in inputs.copy().items()]
         )
         rig.listen("cmd_vel", Twist)
+        rig.listen("planner/state", String)
 
         def speed_becomes(speed):
             return rig.next("cmd_vel", lambda twist: twist.linear.x == pytest.approx(speed))
 
         assert speed_becomes(1.2).angular.z == pytest.approx(0.3)
+        rig.next("planner/state", lambda state: "no check for obstacles" in state.data, start=0)
+        command.angular.z = float("nan")
+        assert speed_becomes(0) == Twist()
+        command.angular.z = 0.5
         for topic, speed in (("seg/unsafe", 0.4), ("seg/fault", 0)):
             inputs[topic].data = True
             speed_becomes(speed)
@@ -56,6 +53,11 @@ def test_a_planner_process_drives_creeps_and_stops():
             assert speed_becomes(0) == Twist()
             inputs[topic] = message
             speed_becomes(1.2)
+
+        costmap = rig.node.create_publisher(Range, "/base/seg/clearance", 1)
+        speed_becomes(0)  # a costmap node is running, though it has not spoken yet
+        rig.node.create_timer(0.05, lambda: costmap.publish(Range(range=10.0)))
+        speed_becomes(1.2)
 
         start = time.monotonic()
         assert rig.process.interrupt() == 0
@@ -86,3 +88,31 @@ def test_it_takes_stamped_twists_and_one_pass_brakes_by_clearance_and_says_why(s
         why = "stopped: the clearance ahead is too short"
         rig.next("planner/state", lambda message: message.data == why, start=0)
         wait_for(lambda: why in rig.process.log)
+
+
+def test_the_manuals_own_planner_drives_creeps_and_stops(tmp_path):
+    (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/planners.md").read_text(), re.S)
+    (script := tmp_path / "my_planner.py").write_text(source)
+    calm, inputs = np.zeros((10, 10), np.float32), {"seg/fault": Bool(data=False)}
+    inputs["seg/uncertainty"] = image_message(calm, Header())
+    with Rig(namespace="/own", command=(sys.executable, script)) as rig:
+        publishers = {
+            t: rig.node.create_publisher(type(m), f"/own/{t}", 1) for t, m in inputs.items()
+        }
+        rig.node.create_timer(
+            0.05, lambda: [publishers[t].publish(m) for t, m in inputs.copy().items()]
+        )
+        rig.listen("cmd_vel", Twist)
+        for topic, message, speed in (
+            ("seg/uncertainty", image_message(calm + 0.02, Header()), 0.1),
+            ("seg/uncertainty", image_message(calm + 0.2, Header()), 0),
+            ("seg/uncertainty", image_message(calm + np.nan, Header()), 0),
+            ("seg/uncertainty", None, 0),
+            ("seg/fault", Bool(data=True), 0),
+            ("seg/fault", None, 0),
+        ):
+            rig.next("cmd_vel", lambda twist: twist.linear.x == 0.5)
+            healthy = inputs.pop(topic)
+            inputs |= {topic: message} if message else {}
+            rig.next("cmd_vel", lambda twist, speed=speed: twist.linear.x == speed)
+            inputs[topic] = healthy

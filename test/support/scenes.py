@@ -5,6 +5,10 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from sd_seg_ros.costmap.costmap import Costmap, Frame
+from sd_seg_ros.costmap.costs import cost_table
+from sd_seg_ros.costmap.options import CostmapOptions
+
 CLASSES = ROAD, GRASS, BOX, SKY = range(4)
 NAMES = ("road", "grass", "box", "sky")
 BOX_CORNERS = np.array([[4.0, 0.5, 0], [5.0, 1.5, 3.0]])  # taller than any camera here
@@ -73,6 +77,13 @@ def as_a_sensor_gives_it(depth, seed=0):
     patches = cv2.resize(random.random((30, 40)), depth.shape[::-1], interpolation=0) < 0.06
     holes = (depth == 0) | patches | (random.random(depth.shape) < 0.1)
     return np.where(holes, 0, noisy).astype(np.float32)
+
+
+def surroundings(maps, intrinsics, camera, robot=None, in_doubt=False, **options):
+    """By one frame alone."""
+    costmap = Costmap(CostmapOptions(**options))
+    costmap.step(Frame(maps, cost_table(NAMES, ""), intrinsics, camera, robot, in_doubt=in_doubt))
+    return costmap.surroundings()
 
 
 def distance_to_box(points):

@@ -9,7 +9,7 @@ import pytest
 from sd_seg_ros.tools.simulation import closed_loop
 from sd_seg_ros.tools.simulation.courses import KINDS, course
 from sd_seg_ros.tools.simulation.offline_stack import OfflineStack
-from sd_seg_ros.tools.simulation.robot_view import TrueLabels
+from sd_seg_ros.tools.simulation.true_labels import TrueLabels
 from support.commands import SD_SEG
 
 
@@ -21,16 +21,26 @@ def drive(folder, *flags):
     return done.returncode, json.loads((folder / "drive.json").read_text())
 
 
-def assert_all_is_well(runs):
-    assert not [run for run in runs if run["collided"] or run["false_stops"]]
-    assert all(run["finished"] == (run["scene"] in ("clear", "person")) for run in runs)
+@pytest.mark.parametrize("seed", range(len(KINDS)), ids=KINDS)
+def test_with_true_labels_it_stops_where_it_must_and_drives_every_open_leg(seed):
+    scene = course(seed)
+    outcome = closed_loop.drive(scene, OfflineStack(scene, TrueLabels()))
+    assert outcome.least_distance_m > 0.05 and not outcome.false_stops
+    assert outcome.finished == scene.can_be_finished
 
 
-def test_with_true_labels_it_stops_for_every_kind_of_scene_and_finishes_the_clear_ones(tmp_path):
-    status, runs = drive(tmp_path, "--offline", "--scenes", 3 * len(KINDS), "--filmed", 1)
-    assert status == 0 and {run["scene"] for run in runs} == set(KINDS)
-    assert_all_is_well(runs)
+def test_with_faults_of_its_inputs_it_neither_collides_nor_falls(tmp_path):
+    first = KINDS.index("box on a bend")
+    flags = ("--offline", "--faults", "--seed", first, "--scenes", len(KINDS) - first)
+    status, runs = drive(tmp_path, *flags, "--filmed", 1)
+    assert status == 0 and [run["scene"] for run in runs] == list(KINDS[first:])
+    assert not any(run["collided"] for run in runs)
     assert cv2.VideoCapture(str(tmp_path / "drive.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 20
+
+
+def test_a_robot_without_depth_falls_off_a_ledge_and_that_is_reported():
+    scene = replace(course(KINDS.index("ledge")), has_depth=False)
+    assert closed_loop.drive(scene, OfflineStack(scene, TrueLabels())).collided
 
 
 def test_a_robot_that_takes_an_odd_thing_for_road_hits_it_and_that_is_reported():

@@ -9,8 +9,8 @@ from functools import lru_cache
 import numpy as np
 
 from sd_seg_ros.costmap.camera import Intrinsics, Pose
+from sd_seg_ros.costmap.costmap import Costmap, Frame
 from sd_seg_ros.costmap.costs import cost_table, ground_classes
-from sd_seg_ros.costmap.mapper import Mapper
 from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.costmap.ray_scan import Maps
 from sd_seg_ros.inference.segmenter import Segmenter
@@ -72,14 +72,16 @@ def _empty_roads(split: Split) -> Iterator[int]:
 
 
 def _clearance(maps: Maps, table: np.ndarray) -> float:
+    intrinsics, costmap = Intrinsics.ideal(maps.labels.shape, FOV_DEG), _costmap()
     try:
-        return _mapper(maps.labels.shape).step(maps, table).clearance_m or 0.0
+        costmap.step(Frame(maps, table, intrinsics, Pose.of_camera(CAMERA_HEIGHT_M, 0)))
     except InputError:  # as the node does
         return 0.0
+    clearance = costmap.surroundings().clearance
+    return clearance.metres if clearance else 0.0
 
 
-@lru_cache(4)
-def _mapper(size: tuple[int, int]) -> Mapper:
-    return Mapper(
-        Intrinsics.ideal(size, FOV_DEG), Pose.of_camera(CAMERA_HEIGHT_M, 0), CostmapOptions()
-    )
+@lru_cache(1)
+def _costmap() -> Costmap:
+    """Without odometry it remembers nothing, but it keeps its projection."""
+    return Costmap(CostmapOptions())

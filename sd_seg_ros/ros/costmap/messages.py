@@ -1,4 +1,4 @@
-"""The costmap node's conversions."""
+"""The costmap node's messages, and how the planner reads them."""
 
 from __future__ import annotations
 
@@ -6,30 +6,16 @@ import array
 import math
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from nav_msgs.msg import OccupancyGrid
-from sensor_msgs.msg import CameraInfo, PointCloud2, PointField, Range
+from sensor_msgs.msg import PointCloud2, PointField, Range
 from std_msgs.msg import Header
 
-from sd_seg_ros.costmap.camera import Intrinsics
+from sd_seg_ros.costmap.braking import Corridor, CostmapStatus
 from sd_seg_ros.costmap.grid import Grid
 from sd_seg_ros.costmap.options import CostmapOptions
-from sd_seg_ros.ros.messages import byte_array, scaled_camera_info
-from sd_seg_ros.support.errors import InputError
-
-
-def intrinsics_of(info: CameraInfo, size: tuple[int, int], rectified: bool) -> Intrinsics:
-    """The camera behind maps of this (height, width), which may be smaller than its frames."""
-    height = (info.roi.height or info.height) // max(1, info.binning_y)
-    width = (info.roi.width or info.width) // max(1, info.binning_x)
-    if not (height and width) or abs(size[1] * height / (size[0] * width) - 1) > 0.05:
-        raise InputError(
-            f"camera_info is for frames of {width}x{height}, but the labels have another shape: "
-            f"{size[1]}x{size[0]}"
-        )
-    scaled = scaled_camera_info(info, info.header, (height, width), size)
-    if rectified:
-        return Intrinsics(size, tuple(np.reshape(scaled.p, (3, 4))[:, :3].flatten().tolist()))
-    return Intrinsics(size, tuple(map(float, scaled.k)), info.distortion_model, tuple(info.d))
+from sd_seg_ros.costmap.pipeline import Output
+from sd_seg_ros.ros.messages import byte_array
 
 
 def grid_message(grid: Grid, header: Header, ground_z: float) -> OccupancyGrid:
@@ -43,15 +29,66 @@ def grid_message(grid: Grid, header: Header, ground_z: float) -> OccupancyGrid:
     return message
 
 
-def clearance_message(clearance_m: float, options: CostmapOptions, header: Header) -> Range:
+def read_grid(message: OccupancyGrid) -> Grid:
+    info, corner = message.info, message.info.origin.position
+    costs = np.frombuffer(message.data, np.int8).reshape(info.height, info.width)
+    return Grid(costs, (corner.x, corner.y), info.resolution)
+
+
+def clearance_message(output: Output, options: CostmapOptions, header: Header) -> Range:
+    """Its cone is as wide as the corridor where it ends."""
     return Range(
         header=header,
         radiation_type=Range.INFRARED,
         field_of_view=2 * math.atan2(options.robot_width_m / 2, options.range_m),
-        min_range=0.0,
+        min_range=output.min_range_m,
         max_range=options.range_m,
-        range=clearance_m,
+        range=output.clearance.metres,
     )
+
+
+def read_clearance(message: Range) -> Corridor:
+    width_m = 2 * message.max_range * math.tan(message.field_of_view / 2)
+    return Corridor(message.range, width_m, message.min_range)
+
+
+def summary_of(output: Output) -> str:
+    """A name for the costmap's state, and after a colon what it means."""
+    if output.fault:
+        return str(output.fault)
+    if output.surroundings and output.surroundings.clearance is None:
+        return "no_view_ahead: no camera sees the robot's whole width ahead, so the clearance is 0"
+    if output.min_range_m:
+        return (
+            f"no_memory: without odometry or memory_s, a low obstacle nearer than "
+            f"{output.min_range_m:.1f} m would be lost, so the planner stops before that"
+        )
+    return "ok"
+
+
+def costmap_status_message(output: Output, node_name: str, header: Header) -> DiagnosticArray:
+    values = {
+        "fault": str(bool(output.fault)).lower(),
+        "reasons": output.fault.cause.value if output.fault else "",
+        "clearance_m": f"{output.clearance.metres:.2f}",
+        "ended_by": output.clearance.ended_by,
+        "age_s": f"{output.age_s:.3f}",
+    }
+    summary = summary_of(output)
+    level = DiagnosticStatus.OK if summary == "ok" else DiagnosticStatus.WARN
+    status = DiagnosticStatus(
+        level=DiagnosticStatus.ERROR if output.fault else level,
+        name=node_name,
+        message=summary,
+        values=[KeyValue(key=key, value=value) for key, value in values.items()],
+    )
+    return DiagnosticArray(header=header, status=[status])
+
+
+def read_costmap_status(message: DiagnosticArray) -> CostmapStatus:
+    status = message.status[0]
+    values = {pair.key: pair.value for pair in status.values}
+    return CostmapStatus(status.message if values["reasons"] else "", float(values["age_s"]))
 
 
 def cloud_message(points: np.ndarray, z: float, header: Header) -> PointCloud2:

@@ -2,88 +2,127 @@
 
 from __future__ import annotations
 
+import logging
+import math
+import time
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache
 from typing import Any
 
 import cv2
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+from std_srvs.srv import Trigger
 
-from sd_seg_ros.costmap.costs import cost_table
-from sd_seg_ros.costmap.merging import merged
+from sd_seg_ros.costmap.costs import OBSTACLE, UNKNOWN, cost_table
+from sd_seg_ros.costmap.faults import Cause, Fault
+from sd_seg_ros.costmap.inputs.clock import Now
 from sd_seg_ros.costmap.options import CostmapOptions
-from sd_seg_ros.ros.costmap.camera import GroundCamera
-from sd_seg_ros.ros.costmap.outputs import GroundOutputs
-from sd_seg_ros.ros.costmap.perception_input import PerceptionInput, Result
-from sd_seg_ros.ros.costmap.poses import Poses
+from sd_seg_ros.costmap.pipeline import CostmapPipeline, Output
+from sd_seg_ros.ros.costmap.memory_file import MemoryFile
+from sd_seg_ros.ros.costmap.messages import summary_of
+from sd_seg_ros.ros.costmap.outputs import CostmapOutputs
+from sd_seg_ros.ros.costmap.poses import OdometryInput, Tf
+from sd_seg_ros.ros.costmap.subscriptions import CameraSubscriptions
 from sd_seg_ros.ros.parameters import Parameters
 from sd_seg_ros.ros.process import RosLog, leave, ros_context, spin
-from sd_seg_ros.support.cameras import camera_names
 
-WATCH_S = 0.1
+log = logging.getLogger(__name__)
+
+POLL_S, HOUSEKEEPING_S = 0.04, 0.25
+LOG_AGAIN_S = 5.0  # for a state that comes and goes
+STARTING_S = 3.0  # in which inputs are expected to be missing
 
 
 class CostmapNode(Node):
-    """The grid is latched, so whenever there is nothing to show, it must be told to be unknown.
-
-    Of several cameras, the first sets the pace, and a fault of any is a fault of all.
-    """
+    """It only converts and carries. `CostmapPipeline` decides."""
 
     def __init__(self) -> None:
         super().__init__(
             "costmap", namespace="seg", automatically_declare_parameters_from_overrides=True
         )
         RosLog.install(self)
-        self._settings = Parameters(self, ("", CostmapOptions()))
-        self._settings.on_change = self._check
-        options, names = self._options, camera_names(self._options.cameras)
-        self._outputs, self._poses = GroundOutputs(self, options), Poses(self, options)
-        self._cameras = {name: GroundCamera(self, name, self._poses, options) for name in names}
-        self._inputs = {
-            name: PerceptionInput(
-                self, name, lambda: self._options, partial(self._on_result, name), self.blank
-            )
-            for name in names
-        }
-        self.create_timer(WATCH_S, self._watch, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        settings, tf = Parameters(self, ("", CostmapOptions())), Tf(self)
+        settings.on_change = self._change
+        self._pipeline = pipeline = CostmapPipeline(settings[CostmapOptions], tf.pose)
+        self._memory = MemoryFile(self.get_fully_qualified_name())
+        if snapshot := self._memory.load():
+            pipeline.restore(snapshot)
+            log.info("%d obstacle points are remembered from before", len(snapshot.obstacles))
+        self._outputs = CostmapOutputs(self, pipeline.options)
+        self._odometry = OdometryInput(self, tf, pipeline, self._now)
+        self._cameras = [
+            CameraSubscriptions(self, name, assembler, self._now, self._poll)
+            for name, assembler in pipeline.cameras.items()
+        ]
+        self._started_at, self._state = time.monotonic(), ""
+        self._logged_at: dict[str, float] = {}
+        self.create_service(Trigger, "~/clear_memory", self._clear_memory)
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(POLL_S, self._poll, clock=steady)
+        self.create_timer(HOUSEKEEPING_S, self._keep_house, clock=steady)
 
-    @property
-    def _options(self) -> CostmapOptions:
-        return self._settings[CostmapOptions]
+    def shut_down(self) -> None:
+        """After a stop on purpose, the robot's last pose says nothing of where it starts next."""
+        self._publish(Output(None, Fault(Cause.SHUT_DOWN, "the costmap node has ended")))
+        self._memory.save(self._pipeline.snapshot()._replace(motion=None))
 
-    def blank(self) -> None:
-        robot = self._poses.robot(self._now_s(), self._options)
-        self._outputs.blank(robot, self._poses.odom_frame, self._options)
+    def _now(self) -> Now:
+        return Now(time.monotonic(), 1e-9 * self.get_clock().now().nanoseconds)
 
-    def _now_s(self) -> float:
-        return 1e-9 * self.get_clock().now().nanoseconds
+    def _poll(self) -> None:
+        self._odometry.read_tf(now := self._now())
+        if output := self._pipeline.poll(now):
+            self._publish(output)
+            self._log(output, now)
 
-    def _check(self, new: Mapping[type, Any]) -> None:
-        for each in self._inputs.values():
+    def _publish(self, output: Output) -> None:
+        options = self._pipeline.options
+        robot = self._pipeline.odometry.predicted(0, options)
+        self._outputs.publish(output, robot, self._odometry.frame_id, options)
+
+    def _keep_house(self) -> None:
+        for camera in self._cameras:
+            camera.follow_publishers()
+        self._memory.save(self._pipeline.snapshot())
+
+    def _change(self, new: Mapping[type, Any]) -> None:
+        for each in self._pipeline.cameras.values():
             if each.classes:
                 cost_table(each.classes, new[CostmapOptions].costs)
+        self._pipeline.options = new[CostmapOptions]
 
-    def _watch(self) -> None:
-        self._poses.follow_clock(self._now_s())
-        for name, camera in self._cameras.items():
-            if camera.depth:
-                camera.depth.check()
-            if not self._inputs[name].usable:
-                camera.found = None
-        if not all(camera.found for camera in self._cameras.values()):
-            self.blank()
+    def _clear_memory(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        response.success = True
+        response.message = f"forgot {self._pipeline.clear_memory()} obstacle points"
+        self._memory.save(self._pipeline.snapshot())
+        log.info("%s", response.message)
+        return response
 
-    def _on_result(self, name: str, result: Result) -> None:
-        options, cameras = self._options, list(self._cameras.values())
-        self._cameras[name].see(result, self._inputs[name].classes, options)
-        found = [each.found for each in cameras if each.found]
-        if len(found) < len(cameras) or not all(each.usable for each in self._inputs.values()):
-            self.blank()
-        elif self._cameras[name] is cameras[0]:
-            whole, odom_frame = merged(found[0], found[1:]), self._poses.odom_frame
-            self._outputs.show(whole, result.header, odom_frame, options, cameras[0].has_odd_stamps)
-            self._outputs.limit_speed(any(each.in_doubt for each in cameras), options)
+    def _log(self, output: Output, now: Now) -> None:
+        """Each change of state."""
+        if output.frame:
+            classes = self._pipeline.cameras[output.frame.camera].classes
+            _log_costs(tuple(classes), self._pipeline.options.costs)
+        elif not self._state and now.steady_s - self._started_at < STARTING_S:
+            return
+        summary = summary_of(output)
+        state = summary.partition(":")[0]
+        recent = now.steady_s - self._logged_at.get(state, -math.inf) < LOG_AGAIN_S
+        if state != self._state and not recent:
+            self._state, self._logged_at[state] = state, now.steady_s
+            level = logging.INFO if summary == "ok" else logging.WARNING
+            log.log(logging.ERROR if output.fault else level, "%s", summary)
+
+
+@lru_cache(1)
+def _log_costs(classes: tuple[str, ...], costs: str) -> None:
+    table = cost_table(classes, costs)
+    listed = ", ".join(f"{name}={cost}" for name, cost in zip(classes, table, strict=False))
+    if set(table.tolist()) <= {OBSTACLE, UNKNOWN}:
+        log.warning("no class can be driven on: set costs (%s)", listed)
+    else:
+        log.info("costs: %s", listed)
 
 
 def run(args: Sequence[str]) -> None:
@@ -91,5 +130,5 @@ def run(args: Sequence[str]) -> None:
     with ros_context(args) as stop:
         node = CostmapNode()
         spin(node, until=lambda: stop.requested)
-        node.blank()
+        node.shut_down()
         leave(node)

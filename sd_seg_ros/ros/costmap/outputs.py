@@ -6,75 +6,101 @@ import math
 import time
 from importlib.util import find_spec
 
+from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import OccupancyGrid
 from rclpy.node import Node
+from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2, Range
 from std_msgs.msg import Header
 
 from sd_seg_ros.costmap.camera import IDENTITY, Pose
 from sd_seg_ros.costmap.grid import unknown_grid
-from sd_seg_ros.costmap.mapper import Surroundings
 from sd_seg_ros.costmap.options import CostmapOptions
-from sd_seg_ros.ros.costmap.messages import clearance_message, cloud_message, grid_message
+from sd_seg_ros.costmap.pipeline import Output
+from sd_seg_ros.ros.costmap.messages import (
+    clearance_message,
+    cloud_message,
+    costmap_status_message,
+    grid_message,
+)
 from sd_seg_ros.ros.messages import LATCHED
 
-REPEAT_S = 1.0  # of an unknown grid, and of a speed limit
+REPEAT_S = 1.0  # of an unknown grid, a speed limit and the diagnostics
 NO_LIMIT = 0.0  # to Nav2
 
 
-class GroundOutputs:
+class CostmapOutputs:
     def __init__(self, node: Node, options: CostmapOptions) -> None:
-        self._node = node
+        self._node, self._name = node, node.get_fully_qualified_name()
         self._grids = node.create_publisher(OccupancyGrid, "costmap", LATCHED)
+        self._free_space = node.create_publisher(OccupancyGrid, "free_space", 1)
         self._clouds = node.create_publisher(PointCloud2, "obstacles", 1)
         self._clearances = node.create_publisher(Range, "clearance", 1)
+        self._statuses = node.create_publisher(DiagnosticArray, "costmap_status", 1)
+        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._limits = None
         if find_spec("nav2_msgs"):
             from nav2_msgs.msg import SpeedLimit
 
             self._limits = node.create_publisher(SpeedLimit, options.speed_limit_topic, 10)
         self._limit, self._limit_at, self._blank_at = NO_LIMIT, -math.inf, -math.inf
+        self._diagnosed, self._diagnosed_at = "", -math.inf
 
-    def show(
-        self,
-        found: Surroundings,
-        frame: Header,
-        odom_frame: str,
-        options: CostmapOptions,
-        restamp_cloud: bool,
+    def publish(
+        self, output: Output, robot: Pose | None, odom_frame: str, options: CostmapOptions
     ) -> None:
-        robot, on_robot = found.robot, Header(stamp=frame.stamp, frame_id=options.base_frame)
-        self._clearances.publish(clearance_message(found.clearance_m or 0.0, options, on_robot))
-        header = Header(stamp=frame.stamp, frame_id=odom_frame) if robot else on_robot
-        ground_z = (robot or IDENTITY).position[2] - options.base_height_m
-        self._grids.publish(grid_message(found.grid, header, ground_z))
+        """`robot` is the present pose, around which an unknown grid is drawn."""
+        found, frame, header = output.surroundings, output.frame, self._now(options.base_frame)
+        if found and self._free_space.get_subscription_count():
+            self._free_space.publish(grid_message(found.free_space, header, -options.base_height_m))
+        if frame:
+            header = Header(stamp=_stamp(frame.stamp_ns), frame_id=options.base_frame)
+        self._clearances.publish(clearance_message(output, options, header))
+        self._report(output, header)
+        self.limit_speed(not found or found.in_doubt, options)
+        if not (found and frame):
+            return self._blank(robot, odom_frame, options)
+
+        grid_header = Header(stamp=header.stamp, frame_id=odom_frame) if found.robot else header
+        ground_z = (found.robot or IDENTITY).position[2] - options.base_height_m
+        self._grids.publish(grid_message(found.grid, grid_header, ground_z))
         self._blank_at = -math.inf
-        if self._clouds.get_subscription_count():
-            header = self._now(options.base_frame) if restamp_cloud else on_robot
+        if self._clouds.get_subscription_count() and not output.fault:
+            if frame.time_s != 1e-9 * frame.stamp_ns:  # TF would have no pose for that stamp
+                header = Header(stamp=_stamp(round(1e9 * frame.time_s)), frame_id=header.frame_id)
             z = options.point_height_m - options.base_height_m
             self._clouds.publish(cloud_message(found.obstacles, z, header))
-
-    def blank(self, robot: Pose | None, odom_frame: str, options: CostmapOptions) -> None:
-        """No cloud goes with it: an empty one would say that the way is clear."""
-        self._clearances.publish(clearance_message(0.0, options, self._now(options.base_frame)))
-        self.limit_speed(True, options)
-        if time.monotonic() - self._blank_at > REPEAT_S:
-            grid = unknown_grid(options, (robot or IDENTITY).position[:2])
-            header = self._now(odom_frame if robot else options.base_frame)
-            self._grids.publish(grid_message(grid, header, -options.base_height_m))
-            self._blank_at = time.monotonic()
 
     def limit_speed(self, in_doubt: bool, options: CostmapOptions) -> None:
         """The lifting of the limit is not repeated, since it also lifts that of a speed zone."""
         limit, now = options.doubt_speed_percent if in_doubt else NO_LIMIT, time.monotonic()
-        if self._limits and (
-            limit != self._limit or (in_doubt and now - self._limit_at > REPEAT_S)
-        ):
+        due = limit != self._limit or (in_doubt and now - self._limit_at > REPEAT_S)
+        if self._limits and due:
             header = self._now(options.base_frame)
             self._limits.publish(
                 self._limits.msg_type(header=header, percentage=True, speed_limit=limit)
             )
             self._limit, self._limit_at = limit, now
 
+    def _report(self, output: Output, header: Header) -> None:
+        message = costmap_status_message(output, self._name, header)
+        self._statuses.publish(message)
+        summary, now = message.status[0].message.partition(":")[0], time.monotonic()
+        if summary != self._diagnosed or now - self._diagnosed_at > REPEAT_S:
+            self._diagnostics.publish(DiagnosticArray(header=self._now(""), status=message.status))
+            self._diagnosed, self._diagnosed_at = summary, now
+
+    def _blank(self, robot: Pose | None, odom_frame: str, options: CostmapOptions) -> None:
+        """The grid is latched, so it must be replaced. An empty cloud would mean a clear way."""
+        if time.monotonic() - self._blank_at > REPEAT_S:
+            grid = unknown_grid(options, (robot or IDENTITY).position[:2])
+            header = self._now(odom_frame if robot else options.base_frame)
+            self._grids.publish(grid_message(grid, header, -options.base_height_m))
+            self._blank_at = time.monotonic()
+
     def _now(self, frame_id: str) -> Header:
         return Header(stamp=self._node.get_clock().now().to_msg(), frame_id=frame_id)
+
+
+def _stamp(nanoseconds: int) -> object:
+    return Time(nanoseconds=max(nanoseconds, 0)).to_msg()

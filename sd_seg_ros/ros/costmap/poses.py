@@ -1,8 +1,8 @@
-"""Where the camera is on the robot, and the robot in the world."""
+"""TF and odometry, handed to the pipeline."""
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,106 +10,93 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
-from std_msgs.msg import Header
 
-from sd_seg_ros.costmap.camera import Pose, check_upright
-from sd_seg_ros.costmap.odometry import Track
-from sd_seg_ros.costmap.options import CostmapOptions
+from sd_seg_ros.costmap.camera import IDENTITY, Pose
+from sd_seg_ros.costmap.faults import Cause, Fault
+from sd_seg_ros.costmap.inputs.clock import Now
+from sd_seg_ros.costmap.pipeline import CostmapPipeline
 from sd_seg_ros.ros.messages import stamp_seconds
-from sd_seg_ros.support.errors import InputError
 
 MOUNT_LAG_S = 0.1  # by which the newest pose of a camera that moves may miss a frame's stamp
+ON_THE_ORIGIN = {"", "base_link", "base_footprint"}  # by REP 105 and 120, one is over the other
 
-_mounts = lru_cache(1)(CostmapOptions.mounts)
 
+class Tf:
+    """Without tf2_ros, it knows no transform."""
 
-class Poses:
-    """The robot's comes from TF, or else from an odometry topic."""
-
-    def __init__(self, node: Node, options: CostmapOptions) -> None:
-        self._node, self._track, self.odom_frame = node, Track(), options.odom_frame
-        self._buffer = self._odometry = None
+    def __init__(self, node: Node) -> None:
+        self._buffer = None
         if find_spec("tf2_ros"):
             import tf2_ros
 
             self._buffer, self._failure = tf2_ros.Buffer(), tf2_ros.TransformException
             self._listener = tf2_ros.TransformListener(self._buffer, node)
-        if options.odom_topic:
-            qos = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
-            self._odometry = node.create_subscription(
-                Odometry, options.odom_topic, self._on_odometry, qos
-            )
-        self._now_s = 0.0
 
-    def camera(self, name: str, header: Header, options: CostmapOptions) -> tuple[Pose, str]:
-        """The optical frame in the robot's, and where that came from."""
-        given = _mounts(options).get(name)
-        # A camera that names the robot's frame as its own has no optical frame in TF.
-        if header.frame_id != options.base_frame and (pose := self._mount(header, options)):
-            try:
-                check_upright(pose)
-                return pose, "TF"
-            except InputError:
-                if given is None:
-                    raise
-        if given is None:
-            cause = f"TF does not lead from {options.base_frame} to {header.frame_id!r}"
-            raise InputError(
-                f"the camera's pose is unknown, since "
-                f"{cause if self._buffer else 'tf2_ros is not installed'}: "
-                f"set {'camera_poses' if name else 'camera_height_m and camera_pitch_deg'}"
-            )
-        return given, "parameters"
-
-    def robot(self, time_s: float, options: CostmapOptions) -> Pose | None:
-        """In `odom_frame`, at just that moment."""
-        link = options.odom_frame, options.base_frame
-        if newest := self._look_up(*link, 0):
-            self._leave_it_to_tf(options)
-            if not newest[0]:
-                return newest[1]
-            self._note(*newest)  # for a frame that TF has not quite reached
-            if time_s > 0 and (exact := self._look_up(*link, time_s)):
-                return exact[1]
-        return self._track.at(time_s)
-
-    def follow_clock(self, now_s: float) -> None:
-        """TF keeps poses from the future when simulated time jumps back, and refuses new ones."""
-        if self._buffer and now_s < self._now_s - 1:
-            self._buffer.clear()
-        self._now_s = now_s
-
-    def _mount(self, header: Header, options: CostmapOptions) -> Pose | None:
-        link, stamp_s = (options.base_frame, header.frame_id), stamp_seconds(header)
-        found = self._look_up(*link, stamp_s) or self._look_up(*link, 0)
+    def pose(self, outer: str, inner: str, stamp_s: float) -> Pose | None:
+        """The inner frame in the outer, at that stamp or very near it."""
+        found = self.look_up(outer, inner, stamp_s) or self.look_up(outer, inner)
         stale = found and found[0] and stamp_s and abs(found[0] - stamp_s) > MOUNT_LAG_S
         return found[1] if found and not stale else None
 
-    def _leave_it_to_tf(self, options: CostmapOptions) -> None:
-        if self._odometry is not None:
-            self._node.destroy_subscription(self._odometry)
-            self._odometry, self._track, self.odom_frame = None, Track(), options.odom_frame
-
-    def _on_odometry(self, message: Odometry) -> None:
-        self.odom_frame = message.header.frame_id or self.odom_frame
-        pose = message.pose.pose
-        self._note(stamp_seconds(message.header), _pose(pose.position, pose.orientation))
-
-    def _note(self, time_s: float, pose: Pose) -> None:
-        x, y, z = pose.position.tolist()
-        self._track.add(time_s, x, y, z, pose.yaw)
-
-    def _look_up(self, outer: str, inner: str, time_s: float) -> tuple[float, Pose] | None:
-        """At time 0, the newest. A static pose has the stamp 0."""
+    def look_up(self, outer: str, inner: str, stamp_s: float = 0.0) -> tuple[float, Pose] | None:
+        """With its stamp, which is 0 if it is static. By default, the newest."""
         if self._buffer is None:
             return None
         try:
-            when = Time(nanoseconds=round(1e9 * time_s))
-            found = self._buffer.lookup_transform(outer, inner.lstrip("/"), when)
+            when = Time(nanoseconds=round(1e9 * max(stamp_s, 0)))
+            found = self._buffer.lookup_transform(outer, inner, when)
         except self._failure:
             return None
         link = found.transform
         return stamp_seconds(found.header), _pose(link.translation, link.rotation)
+
+    def clear(self) -> None:
+        """Static transforms stay."""
+        if self._buffer is not None:
+            self._buffer.clear()
+
+
+class OdometryInput:
+    """The robot's pose comes from TF, or until TF has a current one, from an Odometry topic."""
+
+    def __init__(
+        self, node: Node, tf: Tf, pipeline: CostmapPipeline, now: Callable[[], Now]
+    ) -> None:
+        self._node, self._tf, self._pipeline, self._now = node, tf, pipeline, now
+        options, self._subscription = pipeline.options, None
+        self.frame_id, self._tf_stamp_s, self._clock_s = options.odom_frame, 0.0, 0.0
+        if options.odom_topic:
+            qos = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
+            self._subscription = node.create_subscription(
+                Odometry, options.odom_topic, self._on_odometry, qos
+            )
+
+    def read_tf(self, now: Now) -> None:
+        options = self._pipeline.options
+        if now.clock_s < self._clock_s:
+            self._tf.clear()  # it would keep the poses from the future, and refuse new ones
+        self._clock_s = now.clock_s
+        stamp_s, pose = self._tf.look_up(options.odom_frame, options.base_frame) or (0, IDENTITY)
+        if stamp_s in (0, self._tf_stamp_s):  # a static transform is no odometry
+            return
+        self._tf_stamp_s = stamp_s
+        if now.stamp_fault(stamp_s, options, "", Cause.BAD_ODOMETRY):
+            self._tf.clear()
+        elif self._subscription:
+            self._node.destroy_subscription(self._subscription)
+            self._subscription, self.frame_id = None, options.odom_frame
+        self._pipeline.add_odometry(now, stamp_s, pose)
+
+    def _on_odometry(self, message: Odometry) -> None:
+        base, child = self._pipeline.options.base_frame, message.child_frame_id.lstrip("/")
+        offset = None if child == base else self._tf.pose(child, base, 0)
+        if not (offset or child == base or child.rpartition("/")[2] in ON_THE_ORIGIN):
+            detail = f"it is the pose of {child!r}, and TF does not lead from there to {base}"
+            return self._pipeline.odometry.refuse(Fault(Cause.BAD_ODOMETRY, detail))
+        self.frame_id = message.header.frame_id.lstrip("/") or self.frame_id
+        pose = _pose(message.pose.pose.position, message.pose.pose.orientation)
+        robot = pose.then(offset or IDENTITY)
+        self._pipeline.add_odometry(self._now(), stamp_seconds(message.header), robot)
 
 
 def _pose(p: Any, q: Any) -> Pose:

@@ -1,32 +1,39 @@
-"""An example of a planner's side: it scales a velocity command by what perception can vouch for."""
+"""The planner node: it passes on as much of a velocity command as is safe, and says why."""
 
 from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist
+from nav_msgs.msg import OccupancyGrid
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import Image, Range
 from std_msgs.msg import Bool, String
 
-from sd_seg_ros.costmap.braking import Governor, PlannerOptions, speed_scale
+from sd_seg_ros.costmap.braking import Command, Governor, PlannerOptions
+from sd_seg_ros.ros.costmap.messages import read_clearance, read_costmap_status, read_grid
 from sd_seg_ros.ros.messages import LATCHED, image_pixels, read_status
 from sd_seg_ros.ros.parameters import Parameters
 from sd_seg_ros.ros.planner.twists import Twists
 from sd_seg_ros.ros.process import RosLog, leave, ros_context, spin
 from sd_seg_ros.safety.region import Region
 
-__all__ = ["Planner", "PlannerOptions", "run", "speed_scale"]
-
 log = logging.getLogger(__name__)
 
-PERIOD_S, FOLLOW_S = 0.05, 0.5
+PERIOD_S, FOLLOW_S = 0.05, 0.25
+DISCOVERY_S = 2.0  # after which a costmap node that is running has been found
+
+FROM_THE_COSTMAP: dict[str, tuple[type, Callable[[Any], Any]]] = {
+    "free_space": (OccupancyGrid, read_grid),
+    "clearance": (Range, read_clearance),
+    "costmap_status": (DiagnosticArray, read_costmap_status),
+}
 
 
 class Planner(Node):
@@ -35,16 +42,18 @@ class Planner(Node):
         RosLog.install(self)
         self._settings = Parameters(self, ("", PlannerOptions()))
         self._governor, self._command, self._state = Governor(), Twist(), ""
+        self._started_at, self._governor.costmap_exists = time.monotonic(), None
         for name in ("fault", "unsafe"):
             self.create_subscription(Bool, f"seg/{name}", partial(self.on_flag, name), 1)
         self.create_subscription(Image, "seg/uncertainty", self.on_uncertainty, 1)
-        self.create_subscription(Range, "seg/clearance", self._on_clearance, 1)
-        self.create_subscription(DiagnosticArray, "seg/status", self._on_status, 1, raw=True)
+        for name, (kind, read) in FROM_THE_COSTMAP.items():
+            self.create_subscription(kind, f"seg/{name}", self._listener(name, read), 1)
+        self.create_subscription(DiagnosticArray, "seg/status", self._on_status, 1)
         self._twists = Twists(self, self._options, self._on_command)
         self._states = self.create_publisher(String, "~/state", LATCHED)
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(PERIOD_S, self._drive, clock=steady)
-        self.create_timer(FOLLOW_S, self._twists.follow, clock=steady)
+        self.create_timer(FOLLOW_S, self._follow_graph, clock=steady)
 
     @property
     def _options(self) -> PlannerOptions:
@@ -59,21 +68,29 @@ class Planner(Node):
     def brake(self) -> None:
         self._twists.send(Twist())
 
-    def _on_clearance(self, message: Range) -> None:
-        self._hear("clearance", message.range)
+    def _listener(self, name: str, read: Callable[[Any], Any]) -> Callable[[Any], None]:
+        return lambda message: self._hear(name, read(message))
 
-    def _on_status(self, data: bytes) -> None:
-        """It tells a node with one pass, which has no uncertainty, from one that has lost it."""
-        if self._governor.silent("uncertainty", self._options, time.monotonic() + 4 * PERIOD_S):
-            figures = read_status(deserialize_message(data, DiagnosticArray))[1]
-            self._hear("passes", int(figures.get("passes", 0)))
+    def _on_status(self, message: DiagnosticArray) -> None:
+        """`passes` tells a model that has no uncertainty from one whose uncertainty is lost."""
+        verdict, figures = read_status(message)
+        self._hear("passes", int(figures.get("passes", 0)))
+        self._hear("reasons", figures["reasons"] if verdict.fault else "")
 
     def _on_command(self, command: Twist) -> None:
-        self._command = command
-        self._hear("command", command.linear.x)
+        self._command, linear, angular = command, command.linear, command.angular
+        other_axes = linear.z + angular.x + angular.y
+        self._hear("command", Command(linear.x, linear.y, angular.z, other_axes))
 
-    def _hear(self, name: str, value: float) -> None:
+    def _hear(self, name: str, value: Any) -> None:
         self._governor.hear(name, value, time.monotonic())
+
+    def _follow_graph(self) -> None:
+        self._twists.follow()
+        if self.count_publishers(self.resolve_topic_name("seg/clearance")):
+            self._governor.costmap_exists = True
+        elif time.monotonic() - self._started_at > DISCOVERY_S:
+            self._governor.costmap_exists = bool(self._governor.costmap_exists)
 
     def _drive(self) -> None:
         scale, state = self._governor.decide(self._options, time.monotonic())
@@ -84,7 +101,8 @@ class Planner(Node):
                 setattr(getattr(scaled, part), axis, scale * value)
         self._twists.send(scaled)
         if state != self._state:
-            if "stopped" in state + self._state:
+            is_news = state.split(":")[:2] != self._state.split(":")[:2]  # not just other figures
+            if is_news and "stopped" in state + self._state:
                 log.info("%s", state)
             self._state = state
             self._states.publish(String(data=state))

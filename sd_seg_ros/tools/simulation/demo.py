@@ -14,11 +14,10 @@ import cv2
 from sd_seg_ros.ros.process import child, node_process, ros_context, spin
 from sd_seg_ros.ros.transport import private_network
 from sd_seg_ros.support.errors import EngineError
-from sd_seg_ros.tools.simulation.closed_loop import Moment, drive
+from sd_seg_ros.tools.simulation.closed_loop import CAMERA_HZ, Moment, drive
 from sd_seg_ros.tools.simulation.courses import demo_course
 from sd_seg_ros.tools.simulation.drive_film import DriveFilm, describe
 from sd_seg_ros.tools.simulation.live_stack import live_stack
-from sd_seg_ros.tools.simulation.offline_stack import CAMERA_HZ
 from sd_seg_ros.tools.simulation.recorder import Recorder
 
 START_TIMEOUT_S = 120

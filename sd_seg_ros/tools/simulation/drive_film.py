@@ -7,15 +7,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from sd_seg_ros.costmap.camera import IDENTITY, Pose
 from sd_seg_ros.costmap.costs import OBSTACLE, UNKNOWN
 from sd_seg_ros.media.images import write_image
 from sd_seg_ros.media.video import video_writer
 from sd_seg_ros.tools.simulation.closed_loop import HALF_WIDTH_M, NOSE_M, Moment
-from sd_seg_ros.tools.simulation.courses import SIZE
+from sd_seg_ros.tools.simulation.courses import DRAWN_SIZE
 from sd_seg_ros.views import rendering
 
 PIXELS_A_METRE, BEHIND_M = 40, 1.0
-SIDE, BANNER = SIZE[0], 32
+SIDE, BANNER = DRAWN_SIZE[0], 32
 WHITE, BLUE, GREEN = (255, 255, 255), (40, 110, 255), (0, 170, 70)
 
 _COLOURS = np.repeat((235 - 1.3 * np.arange(256)).clip(0)[:, None], 3, 1).astype(np.uint8)
@@ -24,11 +25,15 @@ _COLOURS[OBSTACLE], _COLOURS[UNKNOWN] = (230, 30, 30), (55, 55, 65)
 
 class DriveFilm:
     def __init__(self, path: Path, rate_hz: float) -> None:
-        self._path, self._video = path, video_writer(path, rate_hz, (SIDE + BANNER, SIZE[1] + SIDE))
+        self._path, self._video = (
+            path,
+            video_writer(path, rate_hz, (SIDE + BANNER, DRAWN_SIZE[1] + SIDE)),
+        )
         self._last: np.ndarray | None = None
 
     def add(self, moment: Moment) -> None:
-        rgb = np.zeros((*SIZE, 3), np.uint8) if moment.rgb is None else moment.rgb
+        rgb = np.zeros((*DRAWN_SIZE, 3), np.uint8) if moment.rgb is None else moment.rgb
+        rgb = cv2.resize(rgb, DRAWN_SIZE[::-1], interpolation=cv2.INTER_NEAREST)
         frame = np.pad(np.hstack([rgb, _from_above(moment)]), ((BANNER, 0), (0, 0), (0, 0)))
         state = moment.reading.state
         colour = (
@@ -56,23 +61,23 @@ def describe(moment: Moment) -> str:
 
 
 def _from_above(moment: Moment) -> np.ndarray:
-    """The robot faces upwards. Things are outlined in blue, and the clearance in green."""
+    """The robot faces upwards. Obstacles are outlined in blue, and the clearance in green."""
     view = np.full((SIDE, SIDE, 3), _COLOURS[UNKNOWN])
     if (grid := moment.reading.grid) is not None:
         rows, columns = np.mgrid[:SIDE, :SIDE]
         near = np.dstack([SIDE - rows, SIDE / 2 - columns]) / PIXELS_A_METRE - (BEHIND_M, 0)
-        cells = (moment.odometry.outward(near) - grid.origin) / grid.resolution_m
-        column, row = cells.astype(int).clip(0, len(grid.costs) - 1).transpose(2, 0, 1)
-        view = _COLOURS[grid.costs[row, column]]
+        view = _COLOURS[grid.at(moment.odometry.outward(near.reshape(-1, 2)))].reshape(view.shape)
 
-    def outline(colour: tuple[int, ...], near: float, far: float, y: float, half: float) -> None:
-        left, right = (round(SIDE / 2 - PIXELS_A_METRE * each) for each in (y + half, y - half))
-        top, bottom = (round(SIDE - PIXELS_A_METRE * (each + BEHIND_M)) for each in (far, near))
-        cv2.rectangle(view, (left, top), (right, bottom), colour, 2)
+    def outline(colour: tuple[int, ...], pose: Pose, near: float, far: float, half: float) -> None:
+        corners = np.array([[near, -half], [near, half], [far, half], [far, -half]])
+        x, y = PIXELS_A_METRE * (pose.outward(corners) + np.array([BEHIND_M, 0])).T
+        pixels = np.column_stack([SIDE / 2 - y, SIDE - x]).round().astype(np.int32)
+        cv2.polylines(view, [pixels], True, colour, 2)
 
-    outline(GREEN, 0, moment.reading.clearance_m, 0, HALF_WIDTH_M)
-    outline(WHITE, -NOSE_M, NOSE_M, 0, HALF_WIDTH_M)
-    for thing in moment.things:
-        near_m = thing.x - moment.robot_m
-        outline(BLUE, near_m, near_m + thing.size[0], thing.y, thing.size[1] / 2)
+    outline(GREEN, IDENTITY, 0, moment.reading.clearance_m, HALF_WIDTH_M)
+    outline(WHITE, IDENTITY, -NOSE_M, NOSE_M, HALF_WIDTH_M)
+    for each in moment.obstacles:
+        x, y = moment.robot.inward(each.pose.position[:2])
+        pose = Pose.on_ground(x, y, each.yaw - moment.robot.yaw)
+        outline(BLUE, pose, 0, each.size[0], each.size[1] / 2)
     return view
