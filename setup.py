@@ -39,6 +39,7 @@ setup(
         "openvino>=2025.1",
         "pillow>=9",
         "psutil>=5.9",
+        "pydantic>=2",
         "pyyaml>=5.4",
         "rich>=13",
         "safetensors>=0.4",
@@ -58,6 +59,7 @@ setup(
         "bags": ["rosbags>=0.10", "zstandard"],
         "bench": BENCH,
         "export": ["onnx"],
+        "refine": ["transformers>=4.56"],
         "train": TRAIN,
         "test": [
             *BENCH,

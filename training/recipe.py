@@ -40,13 +40,16 @@ class Recipe(Settings):
     )
     camera_artefacts: float = setting(0.2, "Chance of each camera artefact in a crop.", 0, 1)
     bad_light: float = setting(0.0, "Share of crops that are hazy, burnt out or grainy.", 0, 1)
+    robot_views: float = setting(0.0, "Share of crops as a small robot would see them.", 0, 1)
+    backbone_rate: float = setting(0.0, "Peak rate of a backbone's adapters. 0: frozen.", 0, 1)
+    anchor: float = setting(0.0, "Weight of keeping a backbone near its pretrained tokens.", 0, 100)
     learning_rate: float = setting(8e-3, "Peak rate.", 0, 1)
     weight_decay: float = setting(0.1, "Decay of the weights.", 0, 1)
     warmup_steps: int = setting(50, "Steps over which the rate rises.", 0, 10**6)
     hold_until: float = setting(0.3, "Share of the run after which a linear rate falls.", 0, 0.99)
     class_weights_until: float = setting(0.9, "Share of the run with weighted classes.", 0, 1)
     lovasz_weight: float = setting(0.75, "Weight of the Lovasz loss beside cross-entropy.", 0, 10)
-    caution: float = setting(0.0, "Extra weight of a person or vehicle taken for ground.", 0, 100)
+    caution: float = setting(0.0, "Extra weight of a road user or thing taken for ground.", 0, 100)
     disagreement: float = setting(0.0, "Weight of `epistemic` as a sign of wrong labels.", 0, 100)
     loss_pixels: int = setting(100_000, "Pixels of a batch in the loss. 0: all.", 0, 10**9)
     epochs: int = setting(0, "Passes over the frames, instead of steps. 0: steps.", 0, 10**6)
@@ -70,6 +73,8 @@ class Recipe(Settings):
         super().__post_init__()
         if self.disagreement and self.class_weights_until == 1:
             raise InputError("disagreement is taught after class_weights_until, so lower that")
+        if self.backbone_rate and self.distinct_crops:
+            raise InputError("distinct_crops reuses a frozen backbone's tokens: set it to 0")
         if self.min_scale > self.max_scale:
             raise InputError(f"min_scale {self.min_scale} is above max_scale {self.max_scale}")
 

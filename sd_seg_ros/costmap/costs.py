@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -29,20 +29,26 @@ PRESETS: dict[str, dict[str, int]] = {
     "off_road": {
         **dict.fromkeys(["dirt", "gravel", "trail", "smooth trail"], 0),
         **dict.fromkeys(["grass", "traversable grass", "mulch", "sand", "rough trail"], 20),
+        "terrain": 20,
         **dict.fromkeys(["mud", "low vegetation"], 60),
     },
 }
 
 
-def ground_classes(classes: Sequence[str]) -> list[int]:
-    """The ids of those that can be driven on, under some preset."""
-    tables = np.array([cost_table(classes, preset) for preset in PRESETS])
+def ground_classes(classes: Sequence[str], presets: Iterable[str] = PRESETS) -> list[int]:
+    """The ids of those that can be driven on, under one of these presets."""
+    tables = np.array([cost_table(classes, preset) for preset in presets])
     return np.flatnonzero(((tables != UNKNOWN) & (tables != OBSTACLE)).any(0)).tolist()
+
+
+def free_classes(classes: Sequence[str]) -> list[int]:
+    """The ground, but for what only `off_road` allows, unless there is no other."""
+    return ground_classes(classes, ("road", "pavement")) or ground_classes(classes)
 
 
 def free_ground(result: Segmentation, classes: Sequence[str]) -> np.ndarray:
     """The pixels that a costmap with a fitting preset would let the robot drive on."""
-    free = np.isin(result.labels, ground_classes(classes))
+    free = np.isin(result.labels, free_classes(classes))
     return free if result.unknown is None else free & (result.unknown <= THING)
 
 

@@ -13,8 +13,10 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from sd_seg_ros.network.backbone import Backbone
+
 IMAGE = "image"
-BACKBONE = "backbone"  # the step that is pretrained and frozen, in a network that has one
+BACKBONE = "backbone"  # the step that is pretrained, in a network that has one
 
 Masks = Mapping[str, Tensor]
 """For each random step, (samples, `Step.mask_width`): bool for what each sample keeps, or else the
@@ -65,7 +67,7 @@ class Network(nn.Module):
         return step.name
 
     @property
-    def backbone(self) -> nn.Module | None:
+    def backbone(self) -> Backbone | None:
         return getattr(self.layers, BACKBONE, None)
 
     @property

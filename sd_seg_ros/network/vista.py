@@ -1,4 +1,4 @@
-"""A frozen pretrained backbone under a small stochastic-depth head.
+"""A pretrained backbone under a small stochastic-depth head.
 
 The backbone knows what things are in any town, but sees only patches. A shallow detail path
 finds the edges and the poles. Both run once; the random blocks, and the decoder that joins the
@@ -24,7 +24,7 @@ from sd_seg_ros.support.settings import Settings, setting
 class Vista(Settings):
     family: ClassVar[str] = "vista"
 
-    backbone: str = setting("dinov2-small", "The frozen transformer.", choices=tuple(BACKBONES))
+    backbone: str = setting("dinov2-small", "The pretrained transformer.", choices=tuple(BACKBONES))
     token_size: int = setting(12, "Pixels of the frame along a token's side.", 4, 32)
     depth: int = setting(12, "How many of the backbone's blocks run.", 3, 12)
     channels: int = setting(128, "Width of the random blocks.", 8, 1024)
@@ -36,11 +36,23 @@ class Vista(Settings):
     stochastic_depth: float = setting(0.5, "Drop rate of every random block.", 0, 0.9)
     unknown: bool = setting(True, "Also say where there is a thing of none of the classes.")
     site_head: bool = setting(False, "A second head, for a site's own classes.")
+    hidden_channels: int = setting(0, "Width inside a random block. 0: twice `channels`.", 0, 4096)
+    adapter_rank: int = setting(0, "Rank of the backbone's trained update. 0: none.", 0, 256)
+    mlp_share: float = setting(1.0, "Share of the backbone's MLP units that are kept.", 0.1, 1)
+    sparse_top: float = setting(0.0, "Top share of the picture with half the tokens.", 0, 0.5)
 
     def build(self, classes: int, backbone_dir: str = "") -> Network:
         network = Network(output_stride=2 if self.sharp else 4, has_unknown=self.unknown)
         taps = tuple(self.depth * third // 3 for third in (1, 2, 3))
-        backbone = Backbone(self.backbone, self.token_size, taps, backbone_dir)
+        backbone = Backbone(
+            self.backbone,
+            self.token_size,
+            taps,
+            backbone_dir,
+            adapter_rank=self.adapter_rank,
+            mlp_share=self.mlp_share,
+            sparse_top=self.sparse_top,
+        )
         network.add(Step(BACKBONE, (IMAGE,)), backbone)
         network.trunk, outputs = ("project",), classes + self.unknown
         logits = self._add_head(network, "", backbone.channels, outputs)
@@ -65,7 +77,7 @@ class Vista(Settings):
         detail = residual("detail", dense_pair(fine), detail)
 
         for index in range(self.blocks):
-            block = inverted_residual(width, 2 * width, width)
+            block = inverted_residual(width, self.hidden_channels or 2 * width, width)
             x = residual(f"block_{index}", block, x, self.stochastic_depth)
         spread = conv(width, fine * self.cells**2, relu=False)
         x = add("spread", nn.Sequential(spread, nn.PixelShuffle(self.cells)), x)

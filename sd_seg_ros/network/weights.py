@@ -24,7 +24,7 @@ from sd_seg_ros.network.vista import Vista
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import check_format_version, plain_name, write_atomically
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "sd_seg_ros"
 RANGES = "ranges/"  # begins those tensors' names
 MAX_CLASSES = 255  # labels are bytes, and 255 marks a pixel without one
@@ -48,6 +48,7 @@ class Model:
     name: str = "unsaved"  # its file's, for people
     lineage: Lineage = field(default_factory=dict)
     ranges: dict[str, Tensor] = field(default_factory=dict)  # by layer: see `network.int8`
+    ground: tuple[int, ...] = ()  # the classes to drive on, if the flag is to judge free ground
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.classes) <= MAX_CLASSES:
@@ -56,6 +57,8 @@ class Model:
             raise InputError(f"a model with `unknown` has {MAX_CLASSES - 1} classes at most")
         if len(self.colours) != len(self.classes):
             raise InputError(f"{len(self.classes)} classes have {len(self.colours)} colours")
+        if not set(self.ground) < set(range(len(self.classes))):
+            raise InputError(f"ground must be some of the classes, not all, got {self.ground}")
         for name, limits in self.ranges.items():
             inputs = self.network.get_submodule(name).weight.shape[1]  # type: ignore[index]
             if limits.shape != (2, inputs) or not (limits[0] < limits[1]).all():
@@ -74,6 +77,7 @@ class Model:
         digest.update(json.dumps([self.training_size, self.network.drop_rates]).encode())
         if self.network.backbone is not None:
             digest.update(json.dumps(self.network.backbone.identity).encode())
+        digest.update(bytes(self.ground))
         for _, tensor in sorted({**self.network.state_dict(), **self.backbone_ranges}.items()):
             digest.update(tensor.cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
@@ -106,6 +110,7 @@ def save_model(model: Model, path: Path) -> None:
         "temperature": model.temperature,
         "calibration": model.calibration,
         "lineage": dict(model.lineage),
+        "ground": model.ground,
     }
     write_atomically(path, safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(description)}))
 
@@ -136,6 +141,8 @@ def load_model(path: Path, backbone_dir: str = "") -> Model:
     try:
         model = _build(description, path.stem, backbone_dir)
         model.network.load_state_dict({k: v for k, v in tensors.items() if RANGES not in k})
+        if model.network.backbone is not None:
+            model.network.backbone.freeze()
         ranges = {k.removeprefix(RANGES): v for k, v in tensors.items() if RANGES in k}
         model = replace(model, ranges=ranges)
         move_onto_grid(model.network, model.backbone_ranges)  # the file holds the others so
@@ -185,4 +192,5 @@ def _build(description: dict[str, Any], name: str, backbone_dir: str) -> Model:
         calibration=description["calibration"],
         name=name,
         lineage=dict(description.get("lineage", {})),
+        ground=tuple(description.get("ground", ())),
     )

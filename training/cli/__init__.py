@@ -3,14 +3,26 @@
 from typing import NoReturn
 
 from sd_seg_ros.cli import common
-from sd_seg_training.cli import download, evaluate, fit, label, recalibrate, reproduce, teach
+from sd_seg_training.cli import (
+    download,
+    evaluate,
+    fit,
+    label,
+    recalibrate,
+    refine,
+    reproduce,
+    run,
+    teach,
+)
 
 app = common.new_app("Train and evaluate the models that sd-seg runs.")
 for command in (
     label.label,
     teach.teach,
     download.download,
+    refine.refine,
     fit.fit,
+    run.run,
     recalibrate.recalibrate,
     evaluate.evaluate,
     reproduce.reproduce,

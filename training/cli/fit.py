@@ -1,6 +1,5 @@
 """`sd-seg-train fit`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,16 +7,16 @@ import typer
 
 from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.support.errors import InputError
 from sd_seg_training.cli import flags
 from sd_seg_training.recipe import load_recipe
+from sd_seg_training.runs.config import RunConfig
 
 Rate = Annotated[float | None, typer.Option(min=0, help="The deepest rate, instead of the usual.")]
 
 
 def fit(
     data: flags.Sets,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder.")],
+    output: flags.Folder,
     model: Annotated[
         str | None,
         typer.Option(
@@ -60,38 +59,22 @@ def fit(
     plan = load_recipe(recipe or usual).lasting(steps)
     plan = plan.updated({name: rate for name, rate in rates.items() if rate is not None})
 
-    from sd_seg_ros.inference.devices import choose_device
-    from sd_seg_ros.network.catalogue import find_model, version_with
-    from sd_seg_ros.network.lineage import CAMVID
-    from sd_seg_ros.network.presets import preset, with_unknown
-    from sd_seg_ros.network.weights import load_model
-    from sd_seg_training.data import Dataset
-    from sd_seg_training.data.cutouts import Cutouts
-    from sd_seg_training.data.mixture import load_mixture
-    from sd_seg_training.train import fit as fitting
-    from sd_seg_training.train.lineage import lineage_of
-    from sd_seg_training.train.teacher import Teacher
+    sets = flags.set_configs([*data, *filter(None, [cutouts])], terms, hold_out)
+    config = RunConfig(
+        sets=sets[: len(data)],
+        stages=[plan],
+        model=model,
+        init=init,
+        teacher=teacher,
+        cutouts=sets[-1] if cutouts else None,
+        calibrate=calibrate,
+        seed=seed,
+    )
 
-    trained = load_model(find_model(version_with(init, fitting.start_of(output)))) if init else None
-    architecture = trained.architecture if trained else preset(model or "sprint")
-    if model and with_unknown(preset(model), False) != with_unknown(architecture, False):
-        raise InputError(f"--init {init} brings its own network, which is no {model}")
-    if cutouts or plan.samples != "crops":
-        architecture = with_unknown(architecture, bool(cutouts))
-    pasted = Cutouts.read(cutouts) if cutouts else None
-    where, complete, labeller = choose_device(device), None, None
+    from sd_seg_ros.inference.devices import choose_device
+    from sd_seg_training.data import Dataset
+    from sd_seg_training.runs import run as runs
+
     first = Dataset(data[0], images, masks, classes, splits, unmarked=unmarked)
-    if teacher:
-        if len(data) == 1:
-            raise InputError("--teacher labels further sets: name them, with another --data")
-        labeller = load_model(find_model(teacher))
-        labeller = replace(labeller, temperature=labeller.temperature * plan.teacher_temperature)
-        complete = Teacher(labeller, first.classes.names, where).completed
-    sources = [*data[first.is_camvid :], cutouts]
-    lineage = lineage_of(architecture, [trained, labeller], sources, terms or ())
-    lineage = {**(CAMVID if first.is_camvid else {}), **lineage}
-    train, val = load_mixture(first, data[1:], hold_out or (), complete)
-    extras = trained, pasted, calibrate, first.classes.by_id, lineage
-    if fitting.fit(architecture, train, val, plan, output, seed, where, *extras):
-        weights = output / fitting.WEIGHTS
-        print(f"Wrote {weights}. Use it with model:={weights} or --model {weights}")
+    if runs.run(config, Path(), output, choose_device(device), first):
+        flags.say_written(output / runs.WEIGHTS)

@@ -1,9 +1,12 @@
-"""The flags that say where a set's files are."""
+"""The flags that several commands share."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from sd_seg_ros.support.errors import InputError
+from sd_seg_training.set_config import SetConfig
 
 Data = Annotated[Path, typer.Option(envvar="CAMVID_DIR", help="A folder of images and masks.")]
 Sets = Annotated[
@@ -34,3 +37,24 @@ Steps = Annotated[int | None, typer.Option(help="Instead of the recipe's length.
 Cutouts = Annotated[
     Path | None, typer.Option(help="A folder of cut-outs, in things/, people/ and vehicles/.")
 ]
+Folder = Annotated[Path, typer.Option("--output", "-o", help="The run's folder.")]
+
+
+def set_configs(
+    paths: list[Path], terms: list[str] | None, hold_out: list[str] | None
+) -> list[SetConfig]:
+    """`terms` are like `NAME=TERMS`, for the folder of that name."""
+    names, given = [path.resolve().name for path in paths], {}
+    for item in terms or ():
+        name, _, text = (part.strip() for part in item.partition("="))
+        if name not in names or not text:
+            raise InputError(f"--terms must be NAME=TERMS, for {', '.join(names)}, got {item!r}")
+        given[name] = text
+    return [
+        SetConfig(path=path, terms=given.get(name, ""), hold_out=hold_out or [])
+        for path, name in zip(paths, names, strict=True)
+    ]
+
+
+def say_written(weights: Path) -> None:
+    print(f"Wrote {weights}. Use it with model:={weights} or --model {weights}")

@@ -1,6 +1,5 @@
 """`sd-seg-train recalibrate`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +7,11 @@ import typer
 
 from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
-from sd_seg_ros.safety.options import FLAGGED_SHARE, MIN_FRAMES
+from sd_seg_ros.safety.options import FLAGGED_SHARE
 from sd_seg_ros.support.errors import InputError
 from sd_seg_training.cli import flags
+from sd_seg_training.recipe import Recipe
+from sd_seg_training.runs.config import RunConfig
 
 
 def recalibrate(
@@ -35,35 +36,20 @@ def recalibrate(
     """Fit a model's own thresholds anew, on places that it was not trained on."""
     if output.exists():
         raise InputError(f"{output} exists: choose another name")
+    sets = flags.set_configs([*data, *(foreign or ())], terms, hold_out)
+    config = RunConfig(
+        sets=sets[: len(data)],
+        stages=[Recipe()],
+        foreign=sets[len(data) :],
+        flagged_share=flagged_share,
+    )
 
+    from sd_seg_ros.inference.devices import choose_device
     from sd_seg_ros.network.catalogue import find_model
-    from sd_seg_ros.network.weights import load_model, save_model
+    from sd_seg_ros.network.weights import load_model
     from sd_seg_training.data import Dataset
-    from sd_seg_training.data.formats.folders import find_places
-    from sd_seg_training.data.mixture import load_mixture, read_footage
-    from sd_seg_training.train.finishing import pictures_of, segmenter_for
-    from sd_seg_training.train.lineage import lineage_of
-    from sd_seg_training.train.other_places import MOST_FRAMES, fit_for_other_places
+    from sd_seg_training.runs import run as runs
 
     trained, first = load_model(find_model(model)), Dataset(data[0], images, masks, classes, splits)
-    sources = [*data[first.is_camvid :], *(foreign or ())]
-    lineage = lineage_of(trained.architecture, [trained], sources, terms or ())
-    strange = [
-        read_footage(place, trained.training_size, MOST_FRAMES)
-        for root in foreign or ()
-        for place in find_places(root)
-    ]
-    # No label is used, so none needs completing.
-    train, val = load_mixture(first, data[1:], hold_out or (), lambda rgb, mask, *_: mask)
-    if len(out_of_domain := pictures_of(val, ~val.in_first_set)) < MIN_FRAMES:
-        raise InputError(
-            f"{len(out_of_domain)} frames of further sets are held out, but it takes {MIN_FRAMES}: "
-            "name more with --data and --hold-out"
-        )
-    segmenter = segmenter_for(trained, device, train, val)
-    fitted = fit_for_other_places(
-        segmenter, pictures_of(train), out_of_domain, strange, flagged_share
-    )
-    calibration = replace(fitted, model="this model").as_dict()
-    save_model(replace(trained, calibration=calibration, lineage=lineage), output)
-    print(f"Wrote {output}. Use it with model:={output} or --model {output}")
+    runs.recalibrate(config, trained, output, choose_device(device), first)
+    flags.say_written(output)

@@ -39,10 +39,13 @@ class Classes:
             source,
         )
 
-    def including(self, name: str) -> Classes:
+    def has_all(self, other: Classes) -> bool:
+        return set(map(str.lower, other.names)) <= set(map(str.lower, self.names))
+
+    def including(self, name: str, colour: Colour | None = None) -> Classes:
         if name.lower() in map(str.lower, self.names):
             return self
-        colours = (*self.colours, distinct_colour(len(self.names)))
+        colours = (*self.colours, colour or distinct_colour(len(self.names)))
         return replace(self, names=(*self.names, name), colours=colours)
 
     def renumbered(self, like: Classes) -> Classes:

@@ -20,6 +20,7 @@ KINDS = {
     "things": (),
     "people": ("pedestrian", "person", "people", "human"),
     "vehicles": ("car", "vehicle"),
+    "furniture": ("furniture",),
 }
 HELD_OUT = 8  # one photo in so many is never trained on
 LONGEST_SIDE = 320

@@ -52,8 +52,12 @@ class Dataset:
         like: Classes | None = None,
         unmarked: str | None = None,
         set_aside: bool = True,
+        may_differ: bool = False,
     ) -> None:
-        """`unmarked` names the class of the pixels that have none. Else they are void."""
+        """`unmarked` names the class of the pixels that have none. Else they are void.
+
+        With `may_differ`, a set that has other classes than `like` keeps its own.
+        """
         self.root, self._like, self._unmarked = root, like, unmarked
         self._drawings: dict[Path, Drawing] = {}
         try:
@@ -66,7 +70,9 @@ class Dataset:
         else:
             own = self._classes_of_masks([folder for _, folder in found.values()], classes)
         own = own.including(unmarked) if unmarked else own
-        self.classes = own.renumbered(like) if like and own is not like else own
+        self.classes = own
+        if like and own is not like and (like.has_all(own) or not may_differ):
+            self.classes = own.renumbered(like)
         self._everything = everything = [pair for pairs in self.pairs.values() for pair in pairs]
         if splits is not None:
             self.pairs = folders.split_by_lists(everything, folders.locate(root, splits))

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import cv2
 import numpy as np
+import torch
 
+from sd_seg_ros.costmap.costs import ground_classes
 from sd_seg_ros.media.images import read_image
 from sd_seg_ros.safety.blindness import contrast
 from sd_seg_ros.safety.options import SafetyOptions
@@ -22,12 +26,14 @@ from sd_seg_training.data.formats import folders
 from sd_seg_training.data.formats.exports import read_export
 from sd_seg_training.data.formats.folders import Pair
 from sd_seg_training.data.frame_cache import FrameCache, Load, Loaded
-from sd_seg_training.data.split import VOID, Split, rare_classes, spread
+from sd_seg_training.data.labels import HIDDEN, MOST_NAMED, VOID, LabelTable, columns_of
+from sd_seg_training.data.split import Split, rare_classes, spread, value_counts
+from sd_seg_training.set_config import SetConfig
 
 log = logging.getLogger(__name__)
 
-Complete = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-"""From a frame, its mask, the classes that its set uses and the rare ones, to a fuller mask."""
+Complete = Callable[[Split, np.ndarray], Iterable[tuple[int, np.ndarray]]]
+"""From frames and the likelihood of their labels, to each frame's index and its full mask."""
 
 
 @dataclass(frozen=True)
@@ -39,41 +45,52 @@ class _Frame:
     held_out: bool
 
 
+@dataclass(frozen=True)
+class _Set:
+    config: SetConfig
+    names: tuple[str, ...]  # of the ids in its masks
+    frames: list[_Frame]
+
+
 def load_mixture(
     first: Dataset,
-    others: Sequence[Path] = (),
-    hold_out: Sequence[str] = (),
+    sets: Sequence[SetConfig] = (),
+    classes: Classes | None = None,
     complete: Complete | None = None,
+    needs_labels: bool = True,
 ) -> tuple[Split, Split]:
     """The frames to train on, and those held out: each `val`, and paths that match a pattern.
 
-    No test split is read. A held-out frame keeps just the labels that it came with.
+    `sets` starts with the settings of `first`, and `classes` may add to that set's. No test split
+    is read. A held-out frame keeps just the labels that it came with.
     """
-    places = [place for root in others for place in folders.find_places(root)]
-    frames, frame_cache = [], FrameCache()
-    for name in ("train", "val"):
-        for pair, (image, labels) in zip(
-            first.pairs[name], first.shelved(name, frame_cache), strict=True
-        ):
-            frames.append(_Frame(pair.image, image, labels, 0, name == "val"))
-    size = _split([frame for frame in frames if not frame.held_out], first.classes).size
-    for origin, place in enumerate(places, 1):
-        frames += _read_place(place, origin, first.classes, size, frame_cache)
-
-    for pattern in hold_out:
-        if not any(_matches(frame.path, pattern) for frame in frames):
-            raise InputError(f"--hold-out {pattern} matches no frame, such as {frames[-1].path}")
-        frames = [replace(f, held_out=True) if _matches(f.path, pattern) else f for f in frames]
-    train = [frame for frame in frames if not frame.held_out]
-    if not any(frame.origin == 0 for frame in train):
-        raise InputError(f"--hold-out leaves no frame of {first.root} to train on")
-    if complete is None:
-        if bare := next((f for f in train if f.origin and (f.labels() == VOID).all()), None):
+    classes, cache = classes or first.classes, FrameCache()
+    read = _read_sets(first, sets or [SetConfig(path=first.root)], cache)
+    table, frames = LabelTable(len(classes.names)), list[_Frame]()
+    first_counts = _counts(read[0].frames)
+    for each in read:
+        likelihood, main = _meanings(each, classes.names)
+        values = np.array(list(map(table.add, likelihood, main)), np.uint8)
+        train, val = ([f for f in each.frames if f.held_out == held] for held in (False, True))
+        frames += _relabelled(val, values, cache)
+        if complete and train and (each is not read[0] or each.config.labels):
+            if each.config.hides is None:
+                likelihood = _hiding_unused(likelihood, _counts(train), first_counts, classes.names)
+            masks = dict(complete(_split(train, classes), likelihood))
+            frames += [replace(f, labels=cache.put(masks.pop(n))) for n, f in enumerate(train)]
+            continue
+        bare = next((f for f in train if f.origin and (f.labels() == VOID).all()), None)
+        if bare and needs_labels and not each.config.labels:
             raise InputError(f"{bare.path} has no labels: name a model to label it, with --teacher")
-    elif places:
-        train = list(_completed(train, complete, frame_cache))
-    val = [frame for frame in frames if frame.held_out]
-    return _split(train, first.classes), _split(val, first.classes)
+        frames += _relabelled(train, values, cache)
+    configs = tuple(each.config for each in read)
+    training, held_out = (
+        replace(
+            _split([f for f in frames if f.held_out == held], classes), table=table, sets=configs
+        )
+        for held in (False, True)
+    )
+    return training, held_out
 
 
 def read_footage(place: Path, size: Size, most: int) -> list[np.ndarray]:
@@ -81,6 +98,28 @@ def read_footage(place: Path, size: Size, most: int) -> list[np.ndarray]:
     paths = folders.unlabelled_images(place)
     frames = (read_image(paths[index]) for index in spread(len(paths), most))
     return [resize_frame(rgb, working_size(rgb.shape[:2], size)) for rgb in frames]
+
+
+def _read_sets(first: Dataset, configs: Sequence[SetConfig], cache: FrameCache) -> list[_Set]:
+    frames = [
+        _Frame(pair.image, image, labels, 0, name == "val")
+        for name in ("train", "val")
+        for pair, (image, labels) in zip(first.pairs[name], first.shelved(name, cache), strict=True)
+    ]
+    size = _split([frame for frame in frames if not frame.held_out], first.classes).size
+    sets = [_Set(configs[0], first.classes.names, frames)]
+    for config in configs[1:]:
+        for place in folders.find_places(config.path):
+            sets.append(_read_place(place, config, len(sets), first.classes, size, cache))
+    for pattern in dict.fromkeys(pattern for config in configs for pattern in config.hold_out):
+        lists = [each.frames for each in sets if pattern in each.config.hold_out]
+        if not any(_matches(frame.path, pattern) for each in lists for frame in each):
+            raise InputError(f"--hold-out {pattern} matches no frame, such as {lists[-1][-1].path}")
+        for each in lists:
+            each[:] = [replace(f, held_out=True) if _matches(f.path, pattern) else f for f in each]
+    if all(frame.held_out for frame in frames):
+        raise InputError(f"--hold-out leaves no frame of {first.root} to train on")
+    return sets
 
 
 def _matches(path: Path, pattern: str) -> bool:
@@ -92,11 +131,12 @@ def _matches(path: Path, pattern: str) -> bool:
 
 
 def _read_place(
-    place: Path, origin: int, classes: Classes, size: Size, frame_cache: FrameCache
-) -> list[_Frame]:
+    place: Path, config: SetConfig, origin: int, classes: Classes, size: Size, cache: FrameCache
+) -> _Set:
     listed: list[tuple[Path, Pair | None, bool]]
     if folders.has_masks(place) or read_export(place):
-        dataset = Dataset(place, like=classes)
+        dataset = Dataset(place, like=classes, may_differ=True)
+        classes = dataset.classes
         listed = [
             (pair.image, pair, name == "val")
             for name in ("train", "val")
@@ -104,35 +144,74 @@ def _read_place(
         ]
     else:
         listed = [(path, None, False) for path in folders.unlabelled_images(place)]
-    frames, blank_below = [], SafetyOptions().min_contrast
-    for path, pair, held_out in track(listed, f"reading {place.name}", len(listed)):
-        rgb = read_image(path)
-        labels = np.full(rgb.shape[:2], VOID, np.uint8)
-        if pair is not None:
-            labels = dataset.labels_of(pair, rgb)
-        if contrast(rgb) >= blank_below:
-            scaled = working_size(rgb.shape[:2], size)
-            arrays = resize_frame(rgb, scaled), resize_map(labels, scaled)
-            image, truth = map(frame_cache.put, arrays)
-            frames.append(_Frame(path, image, truth, origin, held_out))
+
+    def read(entry: tuple[Path, Pair | None, bool]) -> tuple[np.ndarray, ...]:
+        """Nothing for a blank frame."""
+        rgb, pair = read_image(entry[0]), entry[1]
+        labels = dataset.labels_of(pair, rgb) if pair else np.full(rgb.shape[:2], VOID, np.uint8)
+        scaled = working_size(rgb.shape[:2], size)
+        blank = contrast(rgb) < SafetyOptions().min_contrast
+        return () if blank else (resize_frame(rgb, scaled), resize_map(labels, scaled))
+
+    frames = []
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        results = track(pool.map(read, listed), f"reading {place.name}", len(listed))
+        for (path, _, held_out), arrays in zip(listed, results, strict=True):
+            if arrays:
+                image, labels = map(cache.put, arrays)
+                frames.append(_Frame(path, image, labels, origin, held_out))
     if blank := len(listed) - len(frames):
         log.warning("left out %d frames of %s with nothing in them", blank, place)
-    return frames
+    return _Set(config, classes.names, frames)
 
 
-def _completed(
-    frames: list[_Frame], complete: Complete, frame_cache: FrameCache
-) -> Iterator[_Frame]:
-    counts = np.zeros((1 + max(frame.origin for frame in frames), VOID + 1), int)
-    for frame in frames:
-        counts[frame.origin] += frame.labels().flatten().bincount(minlength=VOID + 1).numpy()
-    rare = rare_classes(counts[0, :VOID])
-    for frame in track(frames, "labelling", len(frames)):
-        if frame.origin:
-            known = np.flatnonzero(counts[frame.origin])
-            labels = complete(frame.image().numpy(), frame.labels().numpy(), known, rare)
-            frame = replace(frame, labels=frame_cache.put(labels))
-        yield frame
+def _meanings(data: _Set, classes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the 256 values in the set's masks, its likelihood and its main class."""
+    config, names = data.config, {n: name.lower() for n, name in enumerate(data.names)}
+    given = {name.lower(): meaning for name, meaning in config.labels.items()}
+    likelihood = np.zeros((VOID + 1, len(classes) + 1), np.float32)
+    main = np.full(VOID + 1, VOID, np.uint8)
+    if absent := given.keys() - {*names.values(), "void"}:
+        raise InputError(f"{config.path} has no label {min(absent)!r}: {', '.join(data.names)}")
+    try:
+        likelihood[list(names), :] = HIDDEN * np.isin(
+            range(len(classes) + 1), columns_of(config.hides or (), classes)
+        )
+        likelihood[VOID] = "void" not in given
+        for value, name in (names | ({VOID: "void"} if "void" in given else {})).items():
+            columns = columns_of(given.get(name, [name]), classes)
+            likelihood[value, columns or slice(None)] = 1
+            main[value] = columns[0] if 0 < len(columns) <= MOST_NAMED else VOID
+    except InputError as error:
+        raise InputError(f"{config.path}: {error}. Give it one of those names, or void") from error
+    return likelihood, main
+
+
+def _hiding_unused(
+    likelihood: np.ndarray, counts: np.ndarray, first_counts: np.ndarray, classes: Sequence[str]
+) -> np.ndarray:
+    """For a set that does not say what its labels hide: classes that it never uses.
+
+    A set that knows only roads has drawn over the cars, and one that knows no poles has drawn them
+    as the wall behind. But a marked guard rail that a teacher takes for a pavement is the teacher's
+    mistake, so only rare classes and `unknown` may hide under what is not ground.
+    """
+    named, columns = likelihood[:VOID] == 1, range(len(classes) + 1)
+    unused = ~named[counts[:VOID] > 0].any(0)
+    is_rare = np.isin(columns, [*rare_classes(first_counts[:VOID]), len(classes)])
+    on_ground = named[:, ground_classes(classes)].any(1, keepdims=True)
+    hidden = HIDDEN * (unused & (on_ground | is_rare))
+    return np.vstack([np.maximum(likelihood[:VOID], hidden), likelihood[VOID:]]).astype(np.float32)
+
+
+def _counts(frames: list[_Frame]) -> np.ndarray:
+    return np.sum([value_counts(f.labels()) for f in frames], 0)
+
+
+def _relabelled(frames: list[_Frame], values: np.ndarray, cache: FrameCache) -> list[_Frame]:
+    if not frames or (values == np.arange(VOID + 1))[_counts(frames) > 0].all():
+        return frames
+    return [replace(f, labels=cache.put(cv2.LUT(f.labels().numpy(), values))) for f in frames]
 
 
 def _split(frames: list[_Frame], classes: Classes) -> Split:

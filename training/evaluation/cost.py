@@ -11,9 +11,12 @@ from sd_seg_ros.network.graph import Network
 
 
 def parameters(network: Network) -> int:
-    """With those of a frozen backbone."""
-    frozen = () if network.backbone is None else network.backbone.buffers()
-    return sum(weight.numel() for weight in (*network.parameters(), *frozen))
+    """Those that run. A backbone's are buffers, which already include its tuning."""
+    count = sum(weight.numel() for weight in network.parameters())
+    if (backbone := network.backbone) is not None:
+        count += sum(each.numel() for each in backbone.buffers())
+        count -= sum(each.numel() for each in backbone.tuning.state_dict().values())
+    return count
 
 
 @torch.no_grad()

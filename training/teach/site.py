@@ -13,7 +13,7 @@ import torch
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.network.lineage import Lineage
 from sd_seg_ros.network.presets import Architecture, preset, with_unknown
-from sd_seg_ros.network.weights import Model, load_model, save_model
+from sd_seg_ros.network.weights import Model
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.progress import track
 from sd_seg_training.data import VOID, Split
@@ -22,8 +22,8 @@ from sd_seg_training.recipe import Recipe
 from sd_seg_training.teach import site_report
 from sd_seg_training.teach.keeping import with_both_heads
 from sd_seg_training.teach.probe import HeldOut, Probe, Site
-from sd_seg_training.train.finishing import finished
-from sd_seg_training.train.fit import fit
+from sd_seg_training.train.finishing import Calibrating, as_stored, finish
+from sd_seg_training.train.fit import WEIGHTS, Job, fit
 from sd_seg_training.train.teacher import Teacher
 
 log = logging.getLogger(__name__)
@@ -130,20 +130,15 @@ class Lesson:
         val: Split,
         lineage: Lineage,
     ) -> Model:
-        where = self.folder / stage, self.seed, self.device
-        model = fit(
-            architecture, train, val, recipe, *where, start, self.cutouts, False, None, lineage
-        )
-        assert model is not None
-        return model
+        job = Job(architecture, train, val, self.seed, self.device, self.cutouts)
+        model = replace(fit(job, recipe, self.folder / stage, start), lineage=lineage)
+        if start and start.classes == model.classes:
+            model = replace(model, ground=start.ground)
+        return as_stored(model, self.folder / stage / WEIGHTS)
 
     def _finished(self, model: Model, train: Split, val: Split, name: str) -> Model:
-        """What follows is fitted to the weights as they are stored."""
-        save_model(model, stored := self.folder / "uncalibrated.safetensors")
-        model = finished(load_model(stored), train, val, str(self.device))
-        save_model(model, self.folder / f"{name}.safetensors")
-        stored.unlink()
-        return model
+        path = self.folder / f"{name}.safetensors"
+        return finish(model, train, val, path, Calibrating(str(self.device)))
 
 
 def _renumbered(split: Split, model: Model) -> Split:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -13,16 +14,21 @@ from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.calibration.fitting import SEEN_FRAMES_MARGIN, fit_calibration
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.inference.weights_runner import KEPT_ENGINES
-from sd_seg_ros.network.weights import Model
+from sd_seg_ros.network.weights import Model, load_model, save_model
 from sd_seg_ros.safety.blindness import contrast
-from sd_seg_ros.safety.options import MIN_FRAMES, SafetyOptions
+from sd_seg_ros.safety.options import FLAGGED_SHARE, MIN_FRAMES, SafetyOptions
 from sd_seg_ros.segmentation import resize_frame
+from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.progress import track
 from sd_seg_training.data import Split
 from sd_seg_training.data.split import spread
 from sd_seg_training.train.other_places import Picture, fit_for_other_places
 from sd_seg_training.train.quantising import CHECKED_FRAMES, FITTED_FRAMES, quantised
-from sd_seg_training.train.temperature import fit_temperature
+from sd_seg_training.train.temperature import (
+    fit_temperature,
+    fit_unknown_offset,
+    with_unknown_offset,
+)
 
 log = logging.getLogger(__name__)
 
@@ -30,36 +36,75 @@ DEFAULT_FALSE_ALARM_RATE = 0.05
 MOST_PICTURES = 1000  # of a split, in memory at once
 
 
-def finished(model: Model, train: Split, val: Split, device: str) -> Model:
-    # A further set's masks may be partial or coarse, which would pass for overconfidence.
-    whole = np.flatnonzero(val.in_first_set).tolist()
-    exact = val.only([whole[place] for place in spread(len(whole), MOST_PICTURES)])
-    temperature = fit_temperature(Segmenter(model, device="cpu", backend="torch"), exact)
-    model = replace(model, temperature=temperature, name="this model")
-    log.info("the temperature is %g", temperature)
-    seen, held_out = _some(train, FITTED_FRAMES), _some(val, CHECKED_FRAMES)
-    model = quantised(model, seen, held_out)
-    segmenter = segmenter_for(model, device, train, val)
-    if len(out_of_domain := pictures_of(val, ~val.in_first_set)) >= MIN_FRAMES:
-        calibration = fit_for_other_places(segmenter, pictures_of(train), out_of_domain)
-    elif pictures := [rgb for split in (train, val) for _, rgb in pictures_of(split)]:
-        calibration = _for_these_frames(segmenter, pictures)
+@dataclass(frozen=True)
+class Calibrating:
+    device: str
+    foreign: Sequence[Sequence[np.ndarray]] = ()  # footage of each kind that is to be unfamiliar
+    flagged_share: float = FLAGGED_SHARE
+
+
+def finish(model: Model, train: Split, val: Split, path: Path, how: Calibrating | None) -> Model:
+    """Writes the weights file. Without `how`, the model is left as it was trained."""
+    model = as_stored(model, stored := path.with_name("uncalibrated.safetensors"))
+    if how is not None:
+        model = _with_honest_probabilities(model, val, how.device)
+        model = quantised(model, _some(train, FITTED_FRAMES), _some(val, CHECKED_FRAMES))
+        model = with_own_calibration(model, train, val, how)
+    save_model(model, path)
+    stored.unlink()
+    return model
+
+
+def as_stored(model: Model, path: Path) -> Model:
+    """Rounded to float16 and ready to run, so that what is fitted to it holds for its file."""
+    save_model(model, path)
+    return load_model(path)
+
+
+def with_own_calibration(
+    model: Model, train: Split, val: Split, how: Calibrating, needs_other_places: bool = False
+) -> Model:
+    shapes = {image.shape for split in (train, val) for image in split.images}
+    backend = "auto"
+    if len(shapes) > KEPT_ENGINES:  # each shape would be compiled or captured anew
+        backend = "reference" if how.device.startswith("cuda") else "torch"
+    segmenter = Segmenter(replace(model, name="this model"), device=how.device, backend=backend)
+    if len(elsewhere := _pictures_of(val, ~val.in_first_set)) >= MIN_FRAMES:
+        familiar = _pictures_of(train)
+        fitted = fit_for_other_places(
+            segmenter, familiar, elsewhere, how.foreign, how.flagged_share
+        )
+    elif needs_other_places or how.foreign:
+        raise InputError(
+            f"{len(elsewhere)} frames of further sets are held out, but it takes {MIN_FRAMES}: "
+            "name more with --data and --hold-out"
+        )
+    elif pictures := [rgb for split in (train, val) for _, rgb in _pictures_of(split)]:
+        fitted = _for_these_frames(segmenter, pictures)
     else:
         log.warning("the frames have next to nothing in them, so the model has no calibration")
         return model
-    return replace(model, calibration=calibration.as_dict())
+    return replace(model, calibration=fitted.as_dict())
 
 
-def segmenter_for(model: Model, device: str, *splits: Split) -> Segmenter:
-    shapes = {image.shape for split in splits for image in split.images}
-    backend = "torch" if len(shapes) > KEPT_ENGINES else "auto"  # each would be compiled anew
-    return Segmenter(model, device=device, backend=backend)
+def _with_honest_probabilities(model: Model, val: Split, device: str) -> Model:
+    if val.labels_table.is_exact:
+        # A further set's masks may be coarse, which would pass for overconfidence.
+        whole = np.flatnonzero(val.in_first_set).tolist()
+        val = val.only([whole[place] for place in spread(len(whole), MOST_PICTURES)])
+    model = replace(model, temperature=fit_temperature(model, val, device))
+    log.info("the temperature is %g", model.temperature)
+    if offset := fit_unknown_offset(model, val, device):
+        log.info("the logit of `unknown` is moved by %g", offset)
+        model = with_unknown_offset(model, offset)
+    return model
 
 
-def pictures_of(split: Split, wanted: np.ndarray | None = None) -> list[Picture]:
-    """Those that have something in them."""
-    places = np.arange(len(split)) if wanted is None else np.flatnonzero(wanted)
+def _pictures_of(split: Split, wanted: np.ndarray | bool = True) -> list[Picture]:
+    """Those of the ordinary sets that have something in them."""
     origins, least = split.origins or [0] * len(split), 2 * SafetyOptions().min_contrast
+    ordinary = [not split.sets or split.sets[origin].ordinary for origin in origins]
+    places = np.flatnonzero(np.array(ordinary, bool) & wanted)
     chosen = places[spread(len(places), MOST_PICTURES)]
     pictures = (Picture(origins[index], split.images[index].numpy()) for index in chosen)
     return [picture for picture in pictures if contrast(picture.rgb) >= least]

@@ -12,13 +12,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.support.progress import track
-from sd_seg_training.data import Split
+from sd_seg_training.data import VOID, Split
 from sd_seg_training.evaluation.metrics import Confusion
 from sd_seg_training.train.trainer import Trainer
 
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 CHECKPOINT, CURVES = "checkpoint.safetensors", "tensorboard"
 CHECKPOINT_PERIOD_S = 30.0
 VALIDATIONS, LEAST_STEPS_BETWEEN = 10, 100  # for a run without patience
-BACKBONE_FRAMES = 32
+BACKBONE_FRAMES, MOST_FRAMES = 32, 128
 
 
 def train(trainer: Trainer, val: Split, folder: Path) -> None:
@@ -90,15 +91,22 @@ def _tokens_of(val: Split, trainer: Trainer) -> dict[int, Tensor] | None:
 def quick_miou(
     model: Model, split: Split, device: torch.device, tokens: dict[int, Tensor] | None = None
 ) -> float:
-    """Of one pass with nothing dropped: on the frames that have `tokens`, or else on all."""
+    """Of one pass with nothing dropped: on the frames that have `tokens`, if any do.
+
+    A label that names several classes is right for each of them.
+    """
     confusion, network = Confusion(len(split.classes)), model.network.eval()
-    for index in tokens or split.labelled(len(split)):
-        image, truth = split.images[index].to(device), split.labels[index]
+    table, most = split.labels_table, MOST_FRAMES if network.backbone is None else BACKBONE_FRAMES
+    main = np.where(table.main < len(split.classes), table.main, VOID)
+    for index in tokens or split.labelled(most):
+        image, truth = split.images[index].to(device), split.labels[index].numpy()
         image = model.normalise(image[None].permute(0, 3, 1, 2))
         logits = network(image, None, tokens and tokens[index])[:, : len(split.classes)]
         if logits.shape[2:] != truth.shape:
             logits = functional.interpolate(logits, truth.shape, mode="bilinear")
-        confusion.add(logits[0].max(0).indices.cpu().numpy(), truth.numpy())
+        labels = logits[0].max(0).indices.cpu().numpy()
+        allowed = (table.likelihood[truth, labels] == 1) & (main[truth] != VOID)
+        confusion.add(labels, np.where(allowed, labels, main[truth]))
     return confusion.miou()
 
 

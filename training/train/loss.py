@@ -6,48 +6,87 @@ import math
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from sd_seg_ros.costmap.costs import OBSTACLE, cost_table, ground_classes
-from sd_seg_training.data import VOID
+from sd_seg_training.data import VOID, Split
 from sd_seg_training.evaluation.metrics import road_users
+from sd_seg_training.recipe import Recipe
 
 # Neighbouring pixels say much the same. Lovász sorts its pixels, so it takes fewer than the rest.
-LOVASZ_PIXELS = 16_000
+LOVASZ_PIXELS, LOVASZ_SHARE = 16_000, 0.16
+THINGS_WEIGHT = 4.0  # about that of a class with as many pixels
+
+
+class SegmentationLoss(nn.Module):
+    """A label that names several classes is satisfied by any of them: see `data.labels`."""
+
+    likelihood: Tensor  # (outputs, label values)
+    weights: Tensor  # (label values,)
+    labelled: Tensor  # the same without the class weights: 1 or 0
+    cautious: Tensor  # likewise: 1 for what a robot must not take for ground
+    is_ground: Tensor  # (outputs,)
+    doubt: Tensor  # see `doubt_on_things`
+
+    def __init__(self, split: Split, recipe: Recipe, has_unknown: bool) -> None:
+        super().__init__()
+        self._recipe, self._has_unknown, classes = recipe, has_unknown, len(split.classes)
+        table, outputs = split.labels_table, classes + has_unknown
+        likelihood, main = torch.from_numpy(table.likelihood.T[:outputs]), torch.tensor(table.main)
+        labelled = likelihood.any(0) & (torch.arange(VOID + 1) != VOID)
+        counts = torch.from_numpy(split.frame_odds(recipe.first_set) @ split.pixel_counts().numpy())
+        weights = torch.full((VOID + 1,), float(class_weights(counts).min()))
+        weights[:classes], weights[classes] = class_weights(counts), THINGS_WEIGHT
+        hazards = torch.tensor([*road_users(split.classes), *range(classes, outputs)])
+        ground = torch.tensor(ground_classes(split.classes))
+        for name, values in {
+            "likelihood": likelihood.where(labelled, 1),
+            "weights": weights[main.long()] * labelled,
+            "labelled": labelled.float(),
+            "cautious": torch.isin(main, hazards).float(),
+            "is_ground": torch.isin(torch.arange(outputs), ground),
+            "doubt": doubt_on_things(split.classes),
+        }.items():
+            self.register_buffer(name, values)
+
+    def forward(
+        self, logits: Tensor, labels: Tensor, weighted: bool, generator: torch.Generator
+    ) -> Tensor:
+        """Takes (N, outputs, H / stride, W / stride) and uint8 (N, H, W)."""
+        recipe = self._recipe
+        log_p, values = _flat(logits, labels, recipe.loss_pixels, generator)
+        weights = (self.weights if weighted else self.labelled)[values]
+        surprise = -(log_p + self.likelihood.log()[:, values]).logsumexp(0)
+        loss = surprise @ weights / weights.sum().clamp(min=1)
+        if recipe.caution:  # in doubt, it multiplies the odds against ground by 1 + caution
+            not_ground = log_p.masked_fill(self.is_ground[:, None], -math.inf).logsumexp(0)
+            pixels = self.labelled[values].sum().clamp(min=1)
+            loss = loss - recipe.caution * (not_ground @ self.cautious[values]) / pixels
+        if not recipe.lovasz_weight and not self._has_unknown:
+            return loss
+        sample = max(LOVASZ_PIXELS, round(LOVASZ_SHARE * recipe.loss_pixels))
+        log_p, values = _flat(logits, labels, sample, generator)
+        likelihood = self.likelihood[:, values]
+        member = (likelihood == 1) & ((likelihood == 1).sum(0) == 1)
+        if recipe.lovasz_weight:
+            loss = loss + recipe.lovasz_weight * lovasz(log_p.exp(), member, likelihood == 0)
+        if self._has_unknown:
+            pixels = self.labelled[values].sum().clamp(min=1)
+            loss = loss - (self.doubt @ log_p[:-1].log_softmax(0)) @ member[-1].float() / pixels
+        return loss
 
 
 def class_weights(pixel_counts: Tensor) -> Tensor:
     return 1 / torch.log(1.15 + pixel_counts / pixel_counts.sum())
 
 
-def segmentation_loss(
-    logits: Tensor,  # (N, classes, H / stride, W / stride)
-    labels: Tensor,  # uint8 (N, H, W)
-    weights: Tensor | None,
-    lovasz_weight: float,
-    generator: torch.Generator,
-    sample: int,  # pixels; 0 is every one
-    doubt: Tensor | None = None,  # see `doubt_on_things`; for logits whose last is `unknown`
-    caution: Caution | None = None,
-) -> Tensor:
-    scores, targets = sampled(logits, labels, sample, generator)
-    if (targets == VOID).all():
-        return 0 * scores.sum()
-    loss = functional.cross_entropy(scores, targets, weights, ignore_index=VOID)
-    if caution is not None:
-        loss = loss + caution(scores, targets)
-    if not lovasz_weight and doubt is None:
-        return loss
-    scores, targets = sampled(logits, labels, LOVASZ_PIXELS, generator)
-    scores, truth = scores.transpose(0, 1).flatten(1), targets.flatten()
-    if not (count := (truth != VOID).sum()):
-        return loss
-    if lovasz_weight:
-        loss = loss + lovasz_weight * lovasz(scores.softmax(0).T, truth)
-    if doubt is not None:
-        loss = loss - (doubt @ scores[:-1].log_softmax(0)) @ (truth == len(doubt)).float() / count
-    return loss
+def _flat(
+    logits: Tensor, labels: Tensor, pixels: int, generator: torch.Generator
+) -> tuple[Tensor, Tensor]:
+    """The log-probabilities (outputs, pixels) and the labels (pixels,) of a sample."""
+    scores, values = sampled(logits, labels, pixels, generator)
+    return scores.transpose(0, 1).flatten(1).log_softmax(0), values.flatten()
 
 
 def sampled(
@@ -76,23 +115,6 @@ def sampled(
     return down @ logits @ across.mT, labels[pictures, rows[:, :, None], columns[:, None]].long()
 
 
-class Caution:
-    """A further loss for taking a person or a vehicle for ground, since a robot would drive there.
-
-    Where the two are in doubt, it multiplies the odds against ground by about 1 + `weight`.
-    """
-
-    def __init__(self, classes: Sequence[str], weight: float) -> None:
-        self._weight, self._ground = weight, ground_classes(classes)
-        self._road_users = torch.tensor(road_users(classes), dtype=torch.long)
-
-    def __call__(self, scores: Tensor, targets: Tensor) -> Tensor:
-        theirs = scores.movedim(1, 0)[:, torch.isin(targets, self._road_users.to(targets.device))]
-        others = [index for index in range(len(theirs)) if index not in self._ground]
-        surprise = theirs.logsumexp(0) - theirs[others].logsumexp(0)
-        return self._weight * surprise.sum() / (targets != VOID).sum()
-
-
 def doubt_on_things(classes: Sequence[str]) -> Tensor:
     """What the classes' probabilities should be on a thing of none of them.
 
@@ -105,17 +127,21 @@ def doubt_on_things(classes: Sequence[str]) -> Tensor:
     return spread / spread.sum()
 
 
-def lovasz(probabilities: Tensor, truth: Tensor) -> Tensor:
-    """Berman et al.'s (2018) convex extension of 1 - IoU, over the classes that are present."""
-    member = (truth == torch.arange(probabilities.shape[1], device=truth.device)[:, None]).float()
-    errors = (member - probabilities.T).abs() * (truth != VOID)  # (classes, pixels)
+def lovasz(probabilities: Tensor, member: Tensor, other: Tensor) -> Tensor:
+    """Berman et al.'s (2018) convex extension of 1 - IoU, over the classes that are present.
+
+    All are (classes, pixels). A pixel counts for a class if it is surely a `member`, or surely
+    of some `other` class.
+    """
+    errors = (member.float() - probabilities).abs() * (member | other)
     order = _worst_first(errors.detach())
-    errors, member = errors.gather(1, order), member.gather(1, order)
+    errors, member = errors.gather(1, order), member.gather(1, order).float()
     size = member.sum(1, keepdim=True)
     # 1 - IoU if the k worst pixels were wrong and all others right, for each k
     lost = 1 - (size - member.cumsum(1)) / (size + (1 - member).cumsum(1))
     increments = lost.diff(dim=1, prepend=torch.zeros_like(lost[:, :1]))
-    return (errors * increments).sum(1)[size[:, 0] > 0].mean()
+    present = (size[:, 0] > 0).float()
+    return (errors * increments).sum(1) @ present / present.sum().clamp(min=1)
 
 
 def _worst_first(errors: Tensor) -> Tensor:

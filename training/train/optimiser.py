@@ -5,6 +5,7 @@ torch's own Muon takes matrices only, needs torch 2.9 and works in bfloat16, whi
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -27,29 +28,48 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
+            by_shape = defaultdict(list)  # a GPU takes as long for many small matrices as for one
             for weight in group["params"]:
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                velocity.mul_(MOMENTUM).add_(weight.grad)
-                update = orthogonalise(weight.grad.add(velocity, alpha=MOMENTUM).flatten(1))
-                rate = group["lr"] * ADAMW_STEP_RMS * max(update.shape) ** 0.5
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update.reshape(weight.shape), alpha=rate)
+                by_shape[weight.shape].append(weight)
+            for weights in by_shape.values():
+                self._step(weights, group["lr"], group["weight_decay"])
+
+    def _step(self, weights: list[Tensor], rate: float, decay: float) -> None:
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight]["velocity"] = torch.zeros_like(weight)
+        velocities = [self.state[weight]["velocity"] for weight in weights]
+        gradients: list[Any] = [weight.grad for weight in weights]
+        torch._foreach_mul_(velocities, MOMENTUM)
+        torch._foreach_add_(velocities, gradients)
+        ahead = torch.stack(gradients).add_(torch.stack(velocities), alpha=MOMENTUM)
+        updates = orthogonalise(ahead.flatten(2))
+        size = ADAMW_STEP_RMS * max(updates.shape[1:]) ** 0.5
+        torch._foreach_mul_(weights, 1 - rate * decay)
+        torch._foreach_sub_(weights, updates.reshape(ahead.shape).unbind(), alpha=rate * size)
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which bring every singular value near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    x = matrix / (matrix.norm() + 1e-7)
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring every singular value of (N, rows, columns) near 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT).mT
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(5):
-        gram = x @ x.T
-        x = x.addmm(gram.addmm(gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
+        gram = x @ x.mT
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
     return x
 
 
 def build_optimisers(network: Network, classes: int, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    """A group's `share` is that of the recipe's rate."""
+    adapters = list(network.backbone.parameters()) if network.backbone is not None else []
+    for_backbone: list[torch.optim.Optimizer] = []
+    if recipe.backbone_rate:
+        group = {"params": adapters, "share": recipe.backbone_rate / recipe.learning_rate}
+        for_backbone = [torch.optim.AdamW([group], betas=(0.9, 0.99), weight_decay=0.05)]
     if recipe.optimiser == "rmsprop":  # the paper's: torch's defaults, and decay on every weight
-        return [torch.optim.RMSprop(network.parameters(), weight_decay=recipe.weight_decay)]
+        own = _others(network, adapters)
+        return [torch.optim.RMSprop(own, weight_decay=recipe.weight_decay), *for_backbone]
     # The layers that read pixels or give logits are no hidden matrices: they go to AdamW.
     dense = [
         layer.weight
@@ -60,9 +80,14 @@ def build_optimisers(network: Network, classes: int, recipe: Recipe) -> list[tor
         and layer.out_channels != classes
         and not (network.has_unknown and layer.bias is not None)
     ]
-    taken = set(dense)
-    rest = [weight for weight in network.parameters() if weight not in taken]
+    rest = _others(network, [*dense, *adapters])
     return [
         Muon(dense, recipe.weight_decay),
         torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.01, foreach=True),
+        *for_backbone,
     ]
+
+
+def _others(network: Network, weights: Iterable[Tensor]) -> list[Tensor]:
+    taken = set(weights)
+    return [weight for weight in network.parameters() if weight not in taken]

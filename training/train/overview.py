@@ -14,6 +14,7 @@ from sd_seg_ros.segmentation import resize_frame, resize_map
 from sd_seg_ros.support.tables import markdown_table
 from sd_seg_ros.views import rendering
 from sd_seg_training.data import VOID, Split
+from sd_seg_training.data.labels import UNKNOWN
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +42,13 @@ def describe(train: Split, val: Split, by_id: Mapping[int, int], sheet: Path) ->
         log.warning("no training frame shows these, so they are not learnt: %s", ", ".join(absent))
     richest = counts.argmax(0)[counts.sum(0) > 0].tolist()  # each class's best frame
     chosen = list(dict.fromkeys([*richest, *train.labelled(MOST_TILES)]))[:MOST_TILES]
-    frames = (
-        (train.images[index].numpy(), train.labels[index].numpy()) for index in sorted(chosen)
-    )
-    write_image(
-        sheet, contact_sheet([overlay(*each, train.classes, train.colours) for each in frames])
-    )
+    names, colours = (*train.classes, UNKNOWN), (*train.colours, rendering.THING_COLOUR)
+    main = train.labels_table.main
+    tiles = [
+        overlay(train.images[index].numpy(), main[train.labels[index].numpy()], names, colours)
+        for index in sorted(chosen)
+    ]
+    write_image(sheet, contact_sheet(tiles))
     log.info("check that the names in %s are on the right things", sheet)
 
 

@@ -1,56 +1,101 @@
-"""The temperature that makes the passes' mean probabilities honest on held-out frames."""
+"""Two numbers that make the passes' mean probabilities honest on held-out frames."""
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from sd_seg_ros.inference.masks import distinct_paths
-from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.inference.masks import distinct_paths, stratified_masks
+from sd_seg_ros.inference.options import DEFAULTS
+from sd_seg_ros.network.weights import Model
 from sd_seg_ros.support.progress import track
 from sd_seg_training.data import VOID, Split
 
-FRAMES, PIXELS = 34, 3000  # plenty for one number
+FRAMES, PIXELS = 34, 3000  # plenty for one number, of one set
 CANDIDATES = np.geomspace(0.5, 3, 61)  # 3% apart
+OFFSETS = np.linspace(-3, 3, 61)
+LEAST_OBSTACLES = 10  # frames that show one, to fit `unknown` to
+
+
+class _Sample(NamedTuple):
+    """Pixels of one frame. Each is a mix of K logits' probabilities, in each distinct pass."""
+
+    logits: Tensor  # (passes, outputs, K, pixels)
+    weights: Tensor  # (passes, K, pixels)
+    likelihood: Tensor  # of each pixel's label: (classes + 1, pixels)
+
+
+def fit_temperature(model: Model, split: Split, device: str = "cpu") -> float:
+    """Minimises the negative log-likelihood of what a segmenter would publish."""
+    total, classes = np.zeros(len(CANDIDATES)), len(model.classes)
+    for logits, weights, likelihood in _samples(model, split, device, "the temperature"):
+        allowed = likelihood[:classes]
+        for number, temperature in enumerate(CANDIDATES):
+            probabilities = (logits[:, :classes] / temperature).softmax(1)
+            mean = (probabilities * weights[:, None]).sum((0, 2))
+            total[number] += ((mean * allowed).sum(0) + 1e-12).log()[allowed.any(0)].sum().item()
+    return round(float(CANDIDATES[total.argmax()]), 3)
+
+
+def fit_unknown_offset(model: Model, split: Split, device: str = "cpu") -> float:
+    """What to add to the logit of `unknown`, for the likeliest account of the real obstacles.
+
+    It is 0 unless the split's masks show some.
+    """
+    obstacles = np.count_nonzero(split.counts_with_unknown[:, -1])
+    if not model.network.has_unknown or obstacles < LEAST_OBSTACLES:
+        return 0.0
+    total = np.zeros(len(OFFSETS))
+    for logits, weights, likelihood in _samples(model, split, device, "`unknown`"):
+        logits, named = logits / model.temperature, likelihood == 1
+        odds, is_thing = logits[:, -1] - logits[:, :-1].logsumexp(1), named[-1]
+        says = ~is_thing | (named.sum(0) == 1)  # other labels leave it open
+        for number, offset in enumerate(OFFSETS):
+            mean = ((odds + offset).sigmoid() * weights).sum((0, 1)).clamp(1e-6, 1 - 1e-6)
+            total[number] += mean.where(is_thing, 1 - mean).log()[says].sum().item()
+    return round(float(OFFSETS[total.argmax()]), 1)
 
 
 @torch.no_grad()
-def fit_temperature(segmenter: Segmenter, split: Split) -> float:
-    """Minimises the negative log-likelihood of what the segmenter would publish."""
-    model, generator = segmenter.model, torch.Generator().manual_seed(0)
-    paths = distinct_paths(segmenter.masks)
-    shares = torch.tensor([share for _, share in paths])
-    masks = {
-        name: torch.tensor([path[position] for path, _ in paths])
-        for position, name in enumerate(segmenter.masks)
-    }
-    frames, network = split.labelled(FRAMES), model.network
-    likelihood = torch.zeros(len(CANDIDATES))
-    for index in track(frames, "fitting the temperature", len(frames)):
-        labelled = (split.labels[index] != VOID).nonzero()
+def with_unknown_offset(model: Model, offset: float) -> Model:
+    """Adds it to the bias of the last layer that gives logits."""
+    network = copy.deepcopy(model.network)
+    biases = [each.bias for each in network.modules() if isinstance(each, nn.Conv2d)]
+    last = [bias for bias in biases if bias is not None][-1]
+    last.view(len(model.classes) + 1, -1)[-1] += offset * model.temperature
+    return replace(model, network=network)
+
+
+@torch.no_grad()
+def _samples(model: Model, split: Split, device: str, job: str) -> Iterator[_Sample]:
+    generator = torch.Generator().manual_seed(DEFAULTS.seed)
+    drawn = stratified_masks(model.network, DEFAULTS.passes, generator)
+    paths = distinct_paths(drawn)
+    shares = torch.tensor([share for _, share in paths], device=device)[:, None, None]
+    masks = {name: torch.tensor([path[n] for path, _ in paths]) for n, name in enumerate(drawn)}
+    network = copy.deepcopy(model.network).to(device)
+    likelihood = torch.from_numpy(split.labels_table.likelihood).to(device).T
+    frames = split.labelled(FRAMES * max(1, len(set(split.origins))))
+    for index in track(frames, f"fitting {job}", len(frames)):
+        labels = split.labels[index].to(device)
+        labelled = (labels != VOID).nonzero()
         y, x = labelled[torch.randint(len(labelled), (PIXELS,), generator=generator)].T
-        image = model.normalise(split.images[index].permute(2, 0, 1))
-        tokens = None
-        if network.backbone is not None:
-            tokens = network.backbone(image[None]).expand(len(paths), -1, -1, -1)
-        logits = network(image.repeat(len(paths), 1, 1, 1), masks, tokens)[:, : len(model.classes)]
-        corners, weights = _neighbours(logits, y, x, network.output_stride)
-        truth = split.labels[index][y, x].long()
-        # The true class's probability is 1 / sum(exp(gap / temperature)).
-        gaps = corners - corners.gather(1, truth.expand(len(paths), 1, corners.shape[2], -1))
-        for number, temperature in enumerate(CANDIDATES):
-            probability = 1 / (gaps / temperature).exp().sum(1)
-            mean = torch.einsum("p,pkn,kn->n", shares, probability, weights)
-            likelihood[number] += (mean + 1e-12).log().sum()
-    return round(float(CANDIDATES[likelihood.argmax()]), 3)
+        image = model.normalise(split.images[index].to(device).permute(2, 0, 1))
+        corners, weights = _neighbours(network(image[None], masks), y, x, network.output_stride)
+        yield _Sample(corners, shares * weights, likelihood[:, labels[y, x].long()])
 
 
 def _neighbours(logits: Tensor, y: Tensor, x: Tensor, stride: int) -> tuple[Tensor, Tensor]:
     """The logits (passes, classes, K, pixels) whose probabilities a bilinear enlargement mixes at
     each pixel, and their weights (K, pixels)."""
     if stride == 1:
-        return logits[:, :, y, x][:, :, None], torch.ones(1, len(y))
+        return logits[:, :, y, x][:, :, None], logits.new_ones(1, len(y))
 
     def around(position: Tensor, size: int) -> list[tuple[Tensor, Tensor]]:
         exact = ((position + 0.5) / stride - 0.5).clamp(0, size - 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,10 @@ from sd_seg_training.distributed import ONE_PROCESS, Processes
 from sd_seg_training.recipe import Recipe
 from sd_seg_training.train.crop_cache import CropCache
 from sd_seg_training.train.feature_extractor import FeatureExtractor
-from sd_seg_training.train.loss import Caution, class_weights, doubt_on_things, segmentation_loss
+from sd_seg_training.train.loader import load_batches
+from sd_seg_training.train.loss import SegmentationLoss
 from sd_seg_training.train.memory_format import prepare_for_training
+from sd_seg_training.train.narrowing import narrow
 from sd_seg_training.train.optimiser import build_optimisers
 from sd_seg_training.train.passes import disagreement_loss, mean_of_passes
 from sd_seg_training.train.precision import training_dtype
@@ -35,7 +38,7 @@ from sd_seg_training.train.transfer import take_over
 
 CHECKPOINT_VERSION = 1
 CHECKPOINT_KEY = "sd_seg_training"
-THINGS_WEIGHT = 4.0  # about that of a class with as many pixels
+NARROWING_BATCHES, NARROWING_BATCH = 16, 16
 
 
 class Trainer:
@@ -73,29 +76,30 @@ class Trainer:
             self.model = replace(self.model, mean=init.mean, std=init.std)
             take_over(self.model, init)
         prepare_for_training(network, device)
-        self._forward = processes.synchronised(network)
-        self._dtype = training_dtype(recipe.precision, device)
-        self.extractor = None
-        if network.backbone is not None:
-            self.extractor = FeatureExtractor(self.model, device, self._dtype)
-        self._class_weights = class_weights(split.pixel_counts().sum(0)).to(device)
-        self._caution = Caution(split.classes, recipe.caution) if recipe.caution else None
-        self._doubt = paster = self._cache = None
-        if network.has_unknown:
-            paster = Paster(split.classes, cutouts or Cutouts())
-            self._doubt = doubt_on_things(split.classes).to(device)
-            self._class_weights = functional.pad(self._class_weights, (0, 1), value=THINGS_WEIGHT)
-        self._batches: Crops | Frames
+        self._loss = SegmentationLoss(split, recipe, network.has_unknown).to(device)
+        paster = Paster(split, cutouts or Cutouts()) if network.has_unknown else None
+        self._samples: Crops | Frames
         if recipe.samples == "crops":
-            self._batches = Crops(split.to(device), recipe, seed, processes, paster)
-            if crop_cache and self.extractor and recipe.distinct_crops:
-                self._cache = CropCache(
-                    self._batches, self.extractor, recipe.distinct_crops, seed, crop_cache
-                )
+            self._samples = Crops(split, recipe, seed, processes, paster)
         elif paster:
             raise InputError("`unknown` is taught on crops, but the recipe's samples are frames")
         else:
-            self._batches = Frames(split.to(device), recipe, seed, processes)
+            self._samples = Frames(split, recipe, seed, processes)
+        self._batches: Iterator[tuple[Tensor, Tensor]] | None = None
+        self._dtype = training_dtype(recipe.precision, device)
+        self.extractor, self._cache = None, None
+        if init is None and getattr(architecture, "mlp_share", 1) < 1:
+            self._narrow_backbone(split)
+        if recipe.backbone_rate and not getattr(architecture, "adapter_rank", 0):
+            raise InputError("backbone_rate trains a backbone's adapters: set adapter_rank")
+        if network.backbone is not None and not recipe.backbone_rate:
+            network.backbone.freeze()
+            self.extractor = FeatureExtractor(self.model, device, self._dtype)
+            if crop_cache and recipe.distinct_crops and isinstance(self._samples, Crops):
+                self._cache = CropCache(
+                    self._samples, self.extractor, recipe.distinct_crops, seed, crop_cache
+                )
+        self._forward = processes.synchronised(network)
         self._optimisers = build_optimisers(network, len(split.classes), recipe)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype == torch.float16)
 
@@ -118,18 +122,18 @@ class Trainer:
         ending = step >= recipe.class_weights_until * recipe.steps
         passes = 2 if ending and recipe.disagreement else 1
         masks = network.draw_masks(passes * len(images), generator)
+        masks = {name: mask.to(self.device) for name, mask in masks.items()}
+        loss = torch.zeros((), device=self.device)
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
+            if tokens is None and network.backbone is not None:
+                tokens = network.backbone(images)
+                if recipe.anchor:
+                    with torch.no_grad():
+                        pretrained = network.backbone(images, pretrained=True)
+                    drift = 1 - functional.cosine_similarity(tokens, pretrained)
+                    loss = recipe.anchor * drift.mean()
             logits = self._forward(images, masks, tokens)
-        loss = segmentation_loss(
-            mean_of_passes(logits, len(images)),
-            labels,
-            None if ending else self._class_weights,
-            recipe.lovasz_weight,
-            generator,
-            recipe.loss_pixels,
-            self._doubt,
-            self._caution,
-        )
+        loss = loss + self._loss(mean_of_passes(logits, len(images)), labels, not ending, generator)
         if passes > 1:
             classes, stride = len(self.model.classes), network.output_stride
             loss = loss + recipe.disagreement * disagreement_loss(logits, labels, classes, stride)
@@ -137,7 +141,8 @@ class Trainer:
             raise InputError(f"training diverged at step {step}: lower the recipe's learning_rate")
         self._scaler.scale(loss).backward()
         for optimiser in self._optimisers:
-            optimiser.param_groups[0]["lr"] = recipe.rate_at(step, self.steps_per_epoch)
+            group = optimiser.param_groups[0]
+            group["lr"] = recipe.rate_at(step, self.steps_per_epoch) * group.get("share", 1)
             self._scaler.step(optimiser)
         self._scaler.update()
         self.steps_done += 1
@@ -145,7 +150,8 @@ class Trainer:
 
     def _batch(self, step: int) -> tuple[Tensor, Tensor, Tensor | None]:
         if self._cache is None:
-            images, labels = self._batches.batch(step)
+            self._batches = self._batches or load_batches(self._samples.batch, step, self.device)
+            images, labels = next(self._batches)
             if self.extractor is None:
                 return images, labels, None
             tokens = self.extractor(images)
@@ -155,6 +161,13 @@ class Trainer:
             images, labels, tokens = (each.to(self.device) for each in self._cache.batch(places))
         return images, labels, tokens.to(self._dtype or torch.float32)
 
+    def _narrow_backbone(self, split: Split) -> None:
+        """On the same crops in every process."""
+        assert self.model.network.backbone is not None
+        crops = Crops(split, self.recipe.updated({"batch_size": NARROWING_BATCH}), self._seed)
+        batches = (crops.batch(step)[0].to(self.device) for step in range(NARROWING_BATCHES))
+        narrow(self.model.network.backbone, map(self.model.normalise, batches))
+
     def record(self, miou: float) -> None:
         """Notes a score on val. With patience, the best weights so far are kept."""
         if self.recipe.patience and miou > self.best["miou"]:
@@ -163,6 +176,7 @@ class Trainer:
 
     def result(self) -> Model:
         """The last weights, or with patience the best. No step may follow."""
+        self._batches = None  # which ends the processes that make them
         if self._best_weights:
             self.model.network.load_state_dict(self._best_weights)
         return self.model
@@ -202,7 +216,7 @@ class Trainer:
         if header.get("loss_scale"):
             self._scaler.load_state_dict(header["loss_scale"])
         self.steps_done, self.best = header["step"], header.get("best", self.best)
-        self._best_weights = _under("best/", tensors)
+        self._best_weights, self._batches = _under("best/", tensors), None
 
 
 def describe_run(
@@ -217,6 +231,7 @@ def describe_run(
         "data": split.checksum(),
         "class_count": len(split.classes),
         "init": init.fingerprint if init else None,
+        "weights": [each.weight for each in split.sets if each.weight],
     }
 
 

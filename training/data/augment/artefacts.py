@@ -1,4 +1,4 @@
-"""What other light and other cameras do to a picture. Images are uint8 (3, H, W)."""
+"""What other light and other cameras do to a picture. Tensors are uint8 (3, H, W)."""
 
 from __future__ import annotations
 
@@ -6,19 +6,29 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.transforms.v2 import functional as transforms
 
 from sd_seg_ros.media.images import decode_image
 
+LUMINANCE = np.array([0.299, 0.587, 0.114])
 
-def relight(image: Tensor, random: np.random.Generator) -> Tensor:
-    """Another gamma, exposure, white balance and saturation."""
+
+def relight(rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Another gamma, exposure, white balance and saturation, for a picture (H, W, 3)."""
     gamma, gain, saturation = np.exp(random.uniform(-1, 1, 3) * (0.35, 0.3, 0.3))
-    balance = torch.from_numpy(np.exp(random.uniform(-0.07, 0.07, (3, 1))))
-    curves = transforms.adjust_gamma(torch.linspace(0, 1, 256)[None], gamma, gain) * balance
-    lit = curves.to(image.device, torch.float32).gather(1, image.flatten(1).long())
-    lit = transforms.adjust_saturation(lit.view(image.shape), saturation)
-    return transforms.to_dtype(lit, torch.uint8, True)
+    balance = np.exp(random.uniform(-0.07, 0.07, 3))
+    curves = (gain * np.linspace(0, 1, 256)[None, :, None] ** gamma).clip(0, 1) * balance
+    lit = cv2.LUT(rgb, (255 * curves).round().clip(0, 255).astype(np.uint8))
+    return cv2.transform(lit, saturation * np.eye(3) + (1 - saturation) * LUMINANCE)
+
+
+def through_a_cheap_lens(rgb: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Tinted and dimmed towards its edges, and sometimes without colour."""
+    if random.random() < 0.15:
+        return cv2.transform(rgb, np.tile(LUMINANCE, (3, 1)))
+    gains = np.exp(random.normal(-0.1, 0.15, (3, 3, 1)) + random.normal(0, 0.16, (3, 3, 3)))
+    gains[1, 1] = 1
+    gain = cv2.resize(gains.astype(np.float32), rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    return cv2.multiply(rgb, gain, dtype=cv2.CV_8U)
 
 
 def in_bad_light(image: Tensor, random: np.random.Generator) -> Tensor:
@@ -36,7 +46,9 @@ def in_bad_light(image: Tensor, random: np.random.Generator) -> Tensor:
 def degrade(image: Tensor, random: np.random.Generator, chance: float) -> Tensor:
     """Each artefact with probability `chance`, in the order in which a camera adds them."""
     if random.random() < chance:
-        image = transforms.gaussian_blur(image, [5, 5], [random.uniform(0.3, 1.0)] * 2)
+        rgb = image.permute(1, 2, 0).contiguous().numpy()
+        image = torch.from_numpy(cv2.GaussianBlur(rgb, (5, 5), random.uniform(0.3, 1.0)))
+        image = image.permute(2, 0, 1)
     if random.random() < chance:
         image = add_noise(image, random.uniform(1, 8), random)
     if random.random() < chance:

@@ -7,7 +7,13 @@ import numpy as np
 from PIL import Image
 
 Random = np.random.Generator
+Crop = tuple[np.ndarray, np.ndarray]  # uint8 (H, W, 3) and (H, W)
 BLUR_REACH = 5  # pixels, of a pasted thing's softened edge
+
+
+def solid(mask: np.ndarray) -> np.ndarray:
+    """From 0 to 1, and without the specks of a model-labelled mask."""
+    return (4 * cv2.blur(mask.astype(np.float32), (5, 5)) - 2).clip(0, 1)
 
 
 def scaled(rgba: np.ndarray, height: float, width: float) -> np.ndarray:

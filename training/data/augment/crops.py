@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import math
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.transforms import InterpolationMode
-from torchvision.transforms.v2 import functional as transforms
 
+from sd_seg_ros.costmap.costs import ground_classes
 from sd_seg_training.data import VOID, Split
 from sd_seg_training.data.augment import artefacts
-from sd_seg_training.data.augment.pasting import Crop, Paster
+from sd_seg_training.data.augment.compositing import Crop, Random
+from sd_seg_training.data.augment.pasting import Paster
+from sd_seg_training.data.augment.scenery import Scenery
+from sd_seg_training.data.labels import COUNTS_AS
 from sd_seg_training.data.split import rare_classes
 from sd_seg_training.distributed import ONE_PROCESS, Processes
 from sd_seg_training.recipe import Recipe
+
+# A robot's view: the most roll and pitch in degrees, and the most zoom beyond the recipe's scales
+ROLL, PITCH, ZOOM = 16, 20, 2.2
+CLOSE_UP, SCENERY = 0.45, 0.5  # shares of the robot's views
 
 
 class Crops:
@@ -31,12 +38,17 @@ class Crops:
     ) -> None:
         self._split, self._recipe, self._seed, self._paster = split, recipe, seed, paster
         self._rank, self._share = processes.rank, processes.share_of(recipe.batch_size)
-        counts = split.pixel_counts().numpy()
-        first = split.in_first_set
-        self._rare = rare_classes(counts[first].sum(axis=0))
+        self._main, self._scenery = split.labels_table.main, Scenery(split)
+        self._odds, self._in_first_set = split.frame_odds(recipe.first_set), split.in_first_set
+        counts = split.counts_with_unknown
+        self._rare = rare_classes(self._odds @ counts)
+        # Kerbs and stairs belong where they are.
+        movable = [n for n, name in enumerate(split.classes) if name not in COUNTS_AS]
+        self._pasted = np.intersect1d(rare_classes(self._in_first_set @ counts), movable)
+        walls = [n for n, name in enumerate(split.classes) if name in ("building", "furniture")]
+        self._near = np.array([*ground_classes(split.classes), *walls])
         # The root keeps a few close-ups from standing for the whole class.
-        self._frame_odds = np.sqrt(counts)
-        self._sets = [np.flatnonzero(each) for each in (first, ~first) if each.any()]
+        self._class_odds = np.sqrt(counts.T)
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
         """Images, uint8 (N, 3, S, S), and their labels, uint8 (N, S, S)."""
@@ -45,74 +57,83 @@ class Crops:
         images, labels = zip(*crops, strict=True)
         return torch.stack(images), torch.stack(labels)
 
-    def sample(self, random: np.random.Generator) -> tuple[Tensor, Tensor]:
-        recipe, frames = self._recipe, self._sets[0]
-        if len(self._sets) > 1 and random.random() >= recipe.first_set:
-            frames = self._sets[1]
-        aim = self._rare_class(random, recipe.rare_crops)
-        image, labels, height = self._crop(random, frames, aim)
-        if (pasted := self._rare_class(random, recipe.pasted_crops)) is not None:
+    def sample(self, random: Random) -> tuple[Tensor, Tensor]:
+        recipe = self._recipe
+        from_robot = random.random() < recipe.robot_views
+        aim, zoom = _perhaps(self._rare, recipe.rare_crops, random), 1.0
+        if from_robot and random.random() < CLOSE_UP:
+            aim = _perhaps(self._near, 1, random) if aim is None else aim
+            zoom = ZOOM ** random.random()
+        (rgb, labels), height = self._crop(random, self._odds, aim, None, zoom, from_robot)
+        if (pasted := _perhaps(self._pasted, recipe.pasted_crops, random)) is not None:
             # Cut at the same height, so that what stood on the ground still does, and from the
             # first set, since a model-labelled mask has no clean outlines.
-            other_image, other_labels, _ = self._crop(random, self._sets[0], pasted, height)
-            exposure = (image.float().mean() + 1) / (other_image.float().mean() + 1)
-            other_image = transforms.adjust_brightness(other_image, exposure.item())
-            region = other_labels == pasted
-            image, labels = other_image.where(region, image), other_labels.where(region, labels)
+            other, other_labels = self._crop(random, self._in_first_set, pasted, height)[0]
+            exposure = (sum(cv2.mean(rgb)) + 3) / (sum(cv2.mean(other)) + 3)
+            region = (other_labels == pasted).view(np.uint8)
+            cv2.copyTo(cv2.convertScaleAbs(other, alpha=exposure), region, rgb)
+            cv2.copyTo(other_labels, region, labels)
+        if from_robot and random.random() < SCENERY:
+            self._scenery.change(rgb, labels, random)
         if self._paster and random.random() < recipe.pasted_things:
-            rgb, mask = self._paster(
-                _as_arrays(image, labels),
-                lambda: _as_arrays(*self._crop(random, frames, None, height)[:2]),
-                random,
+            rgb, labels = self._paster(
+                (rgb, labels), lambda: self._crop(random, self._odds, None, height)[0], random
             )
-            image = torch.from_numpy(rgb).permute(2, 0, 1).to(image.device)
-            labels = torch.from_numpy(mask).to(image.device)
-        image = artefacts.relight(image, random)
+        rgb = artefacts.relight(rgb, random)
+        if from_robot and random.random() < 0.25:
+            rgb = artefacts.through_a_cheap_lens(rgb, random)
+        image = torch.from_numpy(rgb).permute(2, 0, 1)
         if recipe.bad_light and random.random() < recipe.bad_light:
             image = artefacts.in_bad_light(image, random)
-        return artefacts.degrade(image, random, recipe.camera_artefacts), labels
-
-    def _rare_class(self, random: np.random.Generator, chance: float) -> int | None:
-        wanted = self._rare.size and random.random() < chance
-        return int(random.choice(self._rare)) if wanted else None
+        return artefacts.degrade(image, random, recipe.camera_artefacts), torch.from_numpy(labels)
 
     def _crop(
         self,
-        random: np.random.Generator,
-        frames: np.ndarray,
+        random: Random,
+        odds: np.ndarray,
         aim: int | None,
         height: float | None = None,
-    ) -> tuple[Tensor, Tensor, float]:
-        """A crop of one of these frames, with class `aim` in it, and its centre's row there."""
-        recipe, split = self._recipe, self._split
+        zoom: float = 1.0,
+        tilted: bool = False,
+    ) -> tuple[Crop, float]:
+        """A crop of a frame drawn by `odds`, with class `aim` in it, and its centre's row there."""
+        recipe, size = self._recipe, self._recipe.crop_size
         scale = math.exp(random.uniform(math.log(recipe.min_scale), math.log(recipe.max_scale)))
-        side = round(recipe.crop_size / scale)
-        if aim is None or not (odds := self._frame_odds[frames, aim]).any():
-            frame = frames[random.integers(len(frames))]
-            rows, columns = split.labels[frame].shape
-            y, x = random.uniform(0.15, 0.85, 2) * (rows, columns)
-        else:
-            frame = frames[random.choice(len(odds), p=odds / odds.sum())]
-            rows, columns = split.labels[frame].shape
-            pixels = (split.labels[frame].flatten() == aim).nonzero()
-            pixel = int(pixels[random.choice(len(pixels))])
-            y, x = np.divmod(pixel, columns) + random.uniform(-0.4, 0.4, 2) * side
-        top = int(np.clip((y if height is None else height) - side / 2, 0, max(0, rows - side)))
-        left = int(np.clip(x - side / 2, 0, max(0, columns - side)))
+        side = size / (scale * zoom)
+        if aim is not None and (aimed := odds * self._class_odds[aim]).any():
+            odds = aimed
+        frame = random.choice(len(odds), p=odds / odds.sum())
+        rgb, labels = self._split.images[frame].numpy(), self._split.labels[frame].numpy()
+        centre = random.uniform(0.15, 0.85, 2) * labels.shape
+        if aim is not None and len(places := np.argwhere(self._main[labels[::2, ::2]] == aim)):
+            centre = 2 * places[random.integers(len(places))] + random.uniform(-0.4, 0.4, 2) * side
+        centre[0] = centre[0] if height is None else height
+        # Inside the frame if it fits, and else with all of the frame inside it
+        y, x = centre.clip(*np.sort([[side / 2] * 2, np.subtract(labels.shape, side / 2)], 0))
 
-        window = slice(top, top + side), slice(left, left + side)
-        image = split.images[frame][window].permute(2, 0, 1)
-        labels = split.labels[frame][window][None]
-        if labels.shape[1:] != (side, side):  # the frame is smaller than the crop
-            missing = [0, 0, side - labels.shape[2], side - labels.shape[1]]
-            image, labels = transforms.pad(image, missing), transforms.pad(labels, missing, VOID)
-        size = [recipe.crop_size] * 2
-        image = transforms.resize(image, size)
-        labels = transforms.resize(labels, size, InterpolationMode.NEAREST_EXACT)[0]
-        if random.random() < 0.5:
-            image, labels = image.flip(-1), labels.flip(-1)
-        return image, labels, top + side / 2
+        view = _tilt(random) if tilted else np.eye(3)
+        flip = random.choice((-1, 1))
+        from_crop = np.array(
+            [[flip, 0, -flip * (size - 1) / 2], [0, 1, (1 - size) / 2], [0, 0, size]]
+        )
+        to_frame = np.array([[side, 0, x - 0.5], [0, side, y - 0.5], [0, 0, 1]]) @ view @ from_crop
+
+        def warped(values: np.ndarray, method: int, outside: int) -> np.ndarray:
+            flags = method | cv2.WARP_INVERSE_MAP
+            return cv2.warpPerspective(
+                values, to_frame, (size, size), None, flags, 0, [outside] * 3
+            )
+
+        return (warped(rgb, cv2.INTER_LINEAR, 0), warped(labels, cv2.INTER_NEAREST, VOID)), y
 
 
-def _as_arrays(image: Tensor, labels: Tensor) -> Crop:
-    return image.permute(1, 2, 0).contiguous().cpu().numpy(), labels.contiguous().cpu().numpy()
+def _perhaps(classes: np.ndarray, chance: float, random: Random) -> int | None:
+    return int(random.choice(classes)) if classes.size and random.random() < chance else None
+
+
+def _tilt(random: Random) -> np.ndarray:
+    """The homography of a camera that is rolled and pitched, and that sees the ground flatter."""
+    roll, pitch = np.radians(random.triangular(-1, 0, 1, 2) * (ROLL, PITCH))
+    rolled = [[math.cos(roll), -math.sin(roll), 0], [math.sin(roll), math.cos(roll), 0], [0, 0, 1]]
+    squash = math.exp(random.uniform(-0.1, 0.2))
+    return np.array([[1 / squash, 0, 0], [0, squash, 0], [0, math.tan(pitch), 1]]) @ rolled

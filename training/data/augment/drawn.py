@@ -14,7 +14,26 @@ SIDE = 96
 
 def drawn_thing(random: Random) -> np.ndarray:
     """As uint8 RGBA. Photos of things seldom show anything so plain."""
-    return _banded_post(random) if random.random() < 0.4 else _lump(random)
+    return (_banded_post, _lump, _block)[random.choice(3, p=(0.2, 0.35, 0.45))](random)
+
+
+def _block(random: Random) -> np.ndarray:
+    """A brick, a plank, a crate or a carton: a front, a top and a side, each in its own light."""
+    width, height = SIDE * random.uniform(0.5, 0.75), SIDE * random.uniform(0.12, 0.75)
+    back = np.array([random.uniform(0.02, 0.24), -random.uniform(0.03, 0.24)]) * SIDE
+    a, b, c, d = np.array([[0, 0], [width, 0], [width, -height], [0, -height]]) + np.r_[0, SIDE - 1]
+    tints = [(1, 1, 1), (1, 0.8, 0.55), (1, 0.55, 0.4), random.uniform(0.2, 1, 3)]
+    base = random.uniform(25, 215) * np.array(tints[random.integers(len(tints))])
+    rgba = np.zeros((SIDE, SIDE, 4), np.float32)
+    for face in ((a, b, c, d), (d, c, c + back, d + back), (b, b + back, c + back, c)):
+        cv2.fillPoly(rgba, [np.array(face, np.int32)], [*base * random.uniform(0.55, 1.25), 255])
+    slats = np.sin(np.arange(SIDE) * random.uniform(0.2, 0.8)) > random.uniform(0.4, 2)
+    rgba[:, :, :3] *= (
+        1 - random.uniform(0.2, 0.7) * np.expand_dims(slats, random.integers(2))[..., None]
+    )
+    rgba[:, :, :3] += random.uniform(0, 14) * _clouds((SIDE, SIDE), 24, random)[:, :, None]
+    left, top, columns, rows = cv2.boundingRect(rgba[:, :, 3].astype(np.uint8))
+    return rgba[top : top + rows, left : left + columns].clip(0, 255).astype(np.uint8)
 
 
 def _banded_post(random: Random) -> np.ndarray:
@@ -94,12 +113,12 @@ def cover(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Ra
         ]
         points = (spot[::-1] + reach * corners).astype(np.int32)
         shape = cv2.fillPoly(np.zeros(ground.shape, np.float32), [points], (1,))
-    y, x = np.ogrid[: ground.shape[0], : ground.shape[1]]
+    y, x = (each.astype(np.float32) for each in np.indices(ground.shape, sparse=True))
     pitch = max(2.5, reach / random.uniform(3, 9)) / (2 * np.pi)
     ribs = 1 + random.uniform(0.05, 0.35) * np.sin(x / pitch) * np.cos(2 * y / pitch)
     rim = 1 - random.uniform(0.1, 0.5) * (shape - cv2.erode(shape, np.ones((3, 3))))
     metal = random.uniform(0.45, 1.15) * np.array([random.uniform(1, 1.15), 1, 0.97])
-    iron = rgb * (ribs * rim)[:, :, None] * metal
+    iron = rgb * (ribs * rim)[:, :, None] * metal.astype(np.float32)
     blend(rgb, iron, cv2.GaussianBlur(shape, (0, 0), 0.6) * ground)
 
 
@@ -113,9 +132,21 @@ def crack(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Ra
     blend(rgb, 15.0, cv2.GaussianBlur(shape, (0, 0), 0.6) * ground * random.uniform(0.4, 0.9))
 
 
+def leaves(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Random) -> None:
+    """Or gum and scraps: many, small and flat."""
+    shape, reach = np.zeros(ground.shape, np.float32), random.uniform(20, 120)
+    for centre in random.normal(spot[::-1], (reach, reach / 3), (random.integers(3, 50), 2)):
+        axes = int(random.integers(1, 5)), int(random.integers(0, 2))
+        cv2.ellipse(
+            shape, centre.astype(int).tolist(), axes, random.normal(0, 15), 0, 360, (1,), -1
+        )
+    colour = random.uniform(40, 200) * np.array([1, random.uniform(0.6, 1), random.uniform(0.2, 1)])
+    blend(rgb, colour, cv2.GaussianBlur(shape, (0, 0), 0.6) * ground * random.uniform(0.5, 0.9))
+
+
 Mark = Callable[[np.ndarray, np.ndarray, tuple[int, int], Random], None]
 """Draws on a float32 frame, near a (row, column), as far as `ground` (0 to 1) allows."""
-MARKS: tuple[Mark, ...] = (shadow, paint, cover, crack)
+MARKS: tuple[Mark, ...] = (shadow, paint, cover, crack, leaves)
 
 
 def _clouds(size: tuple[int, ...], cells: int, random: Random, flat: int = 1) -> np.ndarray:
