@@ -74,6 +74,7 @@ setup(
             "scikit-learn",
             "setuptools>=70.1",
             "torchmetrics",
+            "transformers>=4.56",
             "zstandard",
         ],
         "lint": ["mypy==2.5.0", "ruff==0.17.8", "types-PyYAML", "types-tabulate"],

@@ -26,6 +26,8 @@ class Segmentation:
     probabilities: np.ndarray | None = None  # on request: float32 (classes, H, W), the mean
     # float32 (H, W): the probability of a thing of none of the classes, if the model gives it
     unknown: np.ndarray | None = None
+    # float32 (H, W): the probability of ground with no such thing on it, if the model gives it
+    free: np.ndarray | None = None
 
     @property
     def maps(self) -> dict[str, np.ndarray]:
@@ -35,6 +37,8 @@ class Segmentation:
 
     def resized(self, size: Size) -> Segmentation:
         maps: dict[str, Any] = {name: resize_map(each, size) for name, each in self.maps.items()}
+        if self.free is not None:
+            maps["free"] = resize_map(self.free, size)
         if self.probabilities is not None and self.probabilities.shape[1:] != size:
             maps["probabilities"] = np.stack([resize_map(p, size) for p in self.probabilities])
         return replace(self, **maps)

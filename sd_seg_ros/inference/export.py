@@ -19,6 +19,7 @@ def export_onnx(segmenter: Segmenter, frame: Size) -> onnx.ModelProto:
     calibration, size = segmenter.calibration, segmenter.working_size(frame)
     names = ["labels", "confidence", "entropy", *["epistemic"] * segmenter.has_epistemic]
     names += ["novelty"] * bool(calibration) + ["unknown"] * segmenter.has_unknown + ["features"]
+    names += ["free"] * bool(segmenter.model.ground)
     familiarity = calibration.familiarity if calibration else None
     model = onnx_graph(segmenter.model, segmenter.masks, size, names, "cuda", True, familiarity)
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(_description(segmenter))})

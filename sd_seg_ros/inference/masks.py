@@ -9,6 +9,8 @@ import torch
 
 from sd_seg_ros.network.graph import Masks, Network
 
+MANY_PASSES, MOST_DRAWS = 16, 400
+
 Path = tuple[tuple[float, ...], ...]
 """One pass: its mask at each random step, in the network's order."""
 
@@ -18,7 +20,18 @@ def stratified_masks(network: Network, passes: int, generator: torch.Generator) 
 
     Such a set is nearer to the average over all networks than independent draws are. What is kept
     is scaled by the share that really is kept, so that its mean gain is 1 for any `passes`.
+
+    Among many passes some would be the same network, so the set is drawn again until none is, if
+    the network has enough to choose from.
     """
+    choices = math.prod(1 / max(rate, 1 - rate) for rate in network.drop_rates)
+    for _ in range(MOST_DRAWS if MANY_PASSES < passes <= choices / 4 else 1):
+        if len(distinct_paths(masks := _draw(network, passes, generator))) == passes:
+            break
+    return masks
+
+
+def _draw(network: Network, passes: int, generator: torch.Generator) -> Masks:
     masks = {}
     for step in network.random_steps:
         # A tie drops the fewer, which leaves the gain nearer to the one in training.

@@ -13,6 +13,7 @@ from sd_seg_ros.inference import openvino_operations
 from sd_seg_ros.inference.schedule import Chunk, schedule
 from sd_seg_ros.inference.uncertainty import (
     PassMeans,
+    free_probability,
     most_probable,
     output_names,
     p_log_p,
@@ -48,14 +49,14 @@ class PassTree(nn.Module):
         probabilities: bool = False,
     ) -> None:
         super().__init__()
-        self.names = output_names(model.network, probabilities)
+        self.names = output_names(model, probabilities)
         self.network = fused(model.network)
         if dtype == torch.int8:
             round_layers(self.network, model.ranges)
             dtype = torch.float32
         self.network.to(dtype)
         self.outputs = len(model.classes) + model.network.has_unknown
-        self.temperature, self.dtype = model.temperature, dtype
+        self.temperature, self.dtype, self.ground = model.temperature, dtype, model.ground
         self.decide, self.p_log_p, self.in_cells = most_probable, p_log_p, False
         if for_openvino:
             self.decide = openvino_operations.most_probable_packed
@@ -74,6 +75,9 @@ class PassTree(nn.Module):
             means.add(logits.reshape(len(chunk.shares), self.outputs, -1), chunk.shares)
         height, width = (int(size) for size in logits.shape[2:])
         answer = means.maps(width)
+        if self.ground:
+            mean, unknown = answer["probabilities"], answer.get("unknown")
+            answer["free"] = free_probability(mean, unknown, self.ground)
         decided = self.decide(answer["probabilities"][None], network.output_stride)
         answer["labels"], answer["confidence"] = decided
         if self.in_cells:

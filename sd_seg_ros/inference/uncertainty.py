@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sd_seg_ros.inference.information import entropy_and_epistemic
-from sd_seg_ros.network.graph import Network
+from sd_seg_ros.network.weights import Model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,14 +28,16 @@ class Statistics:
     features: Tensor  # (features,): what the frame as a whole looks like to the trunk
     probabilities: Tensor | None = None  # on request: the passes' mean, (classes, *logits' size)
     unknown: Tensor | None = None  # the passes' mean, from a network that has this output
+    free: Tensor | None = None  # see `free_probability`; from a model that names its ground
 
     @classmethod
     def named(cls, names: Iterable[str], outputs: Iterable[Tensor]) -> Statistics:
         return cls(**dict(zip(names, outputs, strict=True)))
 
 
-def output_names(network: Network, probabilities: bool) -> list[str]:
-    given = {"probabilities": probabilities, "unknown": network.has_unknown}
+def output_names(model: Model, probabilities: bool) -> list[str]:
+    given = {"probabilities": probabilities, "unknown": model.network.has_unknown}
+    given["free"] = bool(model.ground)
     return [field.name for field in fields(Statistics) if given.get(field.name, True)]
 
 
@@ -76,6 +78,12 @@ def split_unknown(logits: Tensor) -> tuple[Tensor, Tensor]:
     odds = (known - top[:, None]).exp()
     total = odds.sum(1)
     return odds * (1 / total)[:, None], 1 / (1 + total * (top - last).clamp(max=60).exp())
+
+
+def free_probability(mean: Tensor, unknown: Tensor | None, ground: Sequence[int]) -> Tensor:
+    """That a pixel is one of the ground classes and no unknown thing, from (classes, h, w)."""
+    total = sum((mean[index] for index in ground[1:]), mean[ground[0]])
+    return total if unknown is None else total * (1 - unknown)
 
 
 def p_log_p(p: Tensor) -> Tensor:

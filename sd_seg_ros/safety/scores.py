@@ -21,6 +21,10 @@ RAISES = {
     "novelty": Reason.UNFAMILIAR,
     "unknown_object": Reason.UNKNOWN_OBJECT,
 }
+# Probabilities of free ground. The labels call it ground a little under a half, since the rest is
+# spread over several classes.
+PASSES, SURE = 0.4, 0.95
+FOOT = 0.03  # of the picture's height: how far below a thing its ground is looked for
 
 
 class SiteLimits(Protocol):
@@ -94,18 +98,34 @@ def highest_error_threshold(classes: int) -> float:
 
 
 def uncertainty_ahead(result: Segmentation, region: Region) -> tuple[float, float]:
-    """The share of its labels that a calibrated model expects to be wrong, and mean epistemic."""
-    confidence, epistemic = region.of(result.confidence), region.of(result.epistemic)
-    return 1 - float(confidence.mean()), float(epistemic.mean())
+    """The share of the region that a calibrated model expects to be wrong, and mean epistemic.
+
+    With a map of free ground, only one error counts: an obstacle that passes for free ground. So a
+    model that hesitates between two kinds of ground, or of obstacle, raises neither score.
+    """
+    epistemic = region.of(result.epistemic)
+    if result.free is None:
+        return 1 - float(region.of(result.confidence).mean()), float(epistemic.mean())
+    free = region.of(result.free)
+    in_doubt = (free > 1 - SURE) & (free < SURE)
+    return float(((1 - free) * (free > PASSES)).mean()), float((epistemic * in_doubt).mean())
 
 
 def largest_thing_ahead(result: Segmentation, region: Region) -> float:
     """The share of the picture that the largest unknown thing covers in the region.
 
-    A mean over the region would hide a small thing, and would add up scattered specks.
+    A mean over the region would hide a small thing, and would add up scattered specks. With a map
+    of free ground, a thing counts only if it stands on that ground in the region, or reaches the
+    region's lower edge.
     """
     if result.unknown is None:
         return math.nan
     things = (region.of(result.unknown) > THING).astype(np.uint8)
-    areas = cv2.connectedComponentsWithStats(things)[2][1:, cv2.CC_STAT_AREA]
-    return float(areas.max(initial=0)) / result.unknown.size
+    _, parts, boxes, _ = cv2.connectedComponentsWithStats(things)
+    areas = boxes[:, cv2.CC_STAT_AREA]
+    counted = np.arange(len(areas))
+    if result.free is not None:
+        gap = min(len(things), math.ceil(FOOT * len(result.free)))
+        below = np.pad(region.of(result.free)[gap:] > PASSES, ((0, gap), (0, 0)), constant_values=1)
+        counted = parts[below]
+    return float(areas[counted[counted > 0]].max(initial=0)) / result.unknown.size

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from sd_seg_ros.inference.masks import distinct_paths, stratified_masks
 from sd_seg_ros.network.encoder_decoder import EncoderDecoder
+from sd_seg_ros.network.sprint import Sprint
 
 NETWORK = EncoderDecoder(0.25, 0.5, stochastic_depth=0.5, dropout=0.3).build(2)
 
@@ -31,3 +32,9 @@ def test_equal_passes_become_one_with_their_share():
         {(kept, kept): 0.5, (dropped, kept): 0.25, (kept, dropped): 0.25}
     )
     assert distinct_paths({}) == [((), 1.0)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_seven_random_blocks_give_32_different_networks(seed):
+    masks = stratified_masks(Sprint().build(2), 32, torch.Generator().manual_seed(seed))
+    assert len(masks) == 7 and len(distinct_paths(masks)) == 32

@@ -7,7 +7,8 @@ from sd_seg_ros import Segmentation, Segmenter
 from sd_seg_ros.safety.blindness import contrast
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
-from sd_seg_ros.safety.scores import Judge
+from sd_seg_ros.safety.region import Region
+from sd_seg_ros.safety.scores import Judge, largest_thing_ahead, uncertainty_ahead
 from sd_seg_ros.tools.simulation.faults import FAULTS, blocked
 
 LIMITS = SafetyOptions(max_expected_error=0.2, max_epistemic=0.1, max_novelty=4)
@@ -91,3 +92,28 @@ def test_a_result_that_has_lost_its_unknown_is_not_safe(vista_fast, street):
     assert Judge(vista_fast, LIMITS)(street[0], result(unknown=None)).reasons == {
         Reason.UNKNOWN_OBJECT
     }
+
+
+def test_with_a_map_of_free_ground_only_obstacles_that_pass_for_it_count():
+    def scores(free):
+        hesitant = result(confidence=np.full((10, 10), 0.5), free=np.full((10, 10), free))
+        return uncertainty_ahead(hesitant, Region())
+
+    assert scores(1.0) == scores(0.0) == (0, 0)  # between road and sidewalk, or wall and fence
+    assert scores(0.7) == pytest.approx((0.3, 0.02))
+    assert scores(0.2) == pytest.approx((0, 0.02))  # it stops the robot, so it is no danger
+
+
+@pytest.mark.parametrize(
+    ("thing", "ground", "share"),
+    [
+        (np.s_[60:70, 40:50], np.s_[50:], 0.01),  # on the ground ahead
+        (np.s_[60:70, 40:50], np.s_[85:], 0),  # on a cupboard
+        (np.s_[60:70, 20:30], np.s_[50:, 35:], 0),  # in a bush beside the way
+        (np.s_[80:, 40:50], np.s_[:0], 0.02),  # so near that its foot is out of the picture
+    ],
+)
+def test_with_a_map_of_free_ground_a_thing_must_stand_on_it(thing, ground, share):
+    free = np.zeros((100, 100), np.float32)
+    free[ground], free[thing] = 0.9, 0.1
+    assert largest_thing_ahead(result(unknown=things(thing), free=free), Region()) == share

@@ -14,14 +14,16 @@ from PIL import Image
 from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.media.images import read_image, write_image
 from sd_seg_ros.network.weights import save_model
-from sd_seg_training.data import VOID, Dataset, load_split
+from sd_seg_training.data import VOID, Dataset, Split, load_split
 from sd_seg_training.data.augment.pasting import Paster
 from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.data.formats.camvid import ELEVEN
+from sd_seg_training.data.labels import HIDDEN, LabelTable
 from sd_seg_training.data.mixture import load_mixture
 from sd_seg_training.evaluation.hazards import hazards, with_hazard
 from sd_seg_training.recipe import Recipe
-from sd_seg_training.train.teacher import Teacher, without_doubtful_ground
+from sd_seg_training.set_config import SetConfig
+from sd_seg_training.train.teacher import Teacher
 from sd_seg_training.train.trainer import Trainer
 from sd_seg_training.train.transfer import forgotten
 from support.commands import sd_seg_train
@@ -57,58 +59,78 @@ def towns(toy_data, tmp_path):
     return root
 
 
+def mixed(first, other, hold_out=(), complete=None, **settings):
+    sets = [SetConfig(path=first, hold_out=hold_out)]
+    sets += [SetConfig(path=other, hold_out=hold_out, **settings)]
+    return load_mixture(Dataset(first), sets, complete=complete)
+
+
 def test_sets_join_by_class_name_and_held_out_places_are_not_trained_on(toy_data, towns):
-    train, val = load_mixture(Dataset(toy_data), [towns], ["bare", "train/8?"])
+    train, val = mixed(toy_data, towns, ["bare", "train/8?"])
     assert (np.bincount(train.origins).tolist(), len(val)) == ([80, 0, 6], 12 + 10 + 12)
     assert set(train.labels[-1].unique().tolist()) == {ROAD, VOID}
     with pytest.raises(InputError, match=r"bare/0.png has no labels.*--teacher"):
-        load_mixture(Dataset(toy_data), [towns])
+        mixed(toy_data, towns)
     with pytest.raises(InputError, match="--hold-out bar matches no frame"):
-        load_mixture(Dataset(toy_data), [towns], ["bar"])
+        mixed(toy_data, towns, ["bar"])
     (towns / "partial/classes.txt").write_text("void\nroad\ntram\n")
-    with pytest.raises(InputError, match="has tram"):
-        load_mixture(Dataset(toy_data), [towns], ["bare"])
+    with pytest.raises(InputError, match="'tram' is none of the classes"):
+        mixed(toy_data, towns, ["bare"])
 
 
 def test_a_further_sets_test_split_is_never_read(toy_data, tmp_path):
     shutil.copytree(toy_data, tmp_path / "twin")
     (tmp_path / "twin/test/0.png").write_bytes(b"no picture")
-    assert list(map(len, load_mixture(Dataset(toy_data), [tmp_path / "twin"]))) == [180, 24]
+    assert list(map(len, mixed(toy_data, tmp_path / "twin"))) == [180, 24]
 
 
-def test_a_teacher_fills_the_gaps_and_adds_classes_that_a_set_lacks(camvid, vista_fast):
-    split = Dataset(camvid).stream("val")
+def completed(teacher, rgb, mask, likelihood):
+    frames = Split([torch.from_numpy(rgb)], [torch.from_numpy(mask)], ELEVEN.names, ())
+    return dict(teacher.completed(frames, likelihood))[0]
+
+
+def test_a_teacher_fills_the_gaps_and_chooses_among_the_classes_that_a_label_allows(
+    camvid, vista_fast
+):
+    split, table = Dataset(camvid).stream("val"), LabelTable(THING)
     rgb, truth = split.images[0].numpy(), split.labels[0].numpy()
     teacher = Teacher(vista_fast.model, split.classes, CPU)
-    taught = teacher.labels(rgb)
-    assert (taught == truth)[truth != VOID].mean() > 0.8
-    mask = np.where(truth == SKY, VOID, ROAD).astype(np.uint8)
-    completed = teacher.completed(rgb, mask, np.array([ROAD, CAR]), np.array([POLE]))
-    assert (completed == taught)[(mask == VOID) | np.isin(taught, (POLE, BUILDING))].all()
-    assert (completed[(taught == CAR) & (mask == ROAD)] == ROAD).all()
-    fenced = teacher.completed(rgb, np.full_like(mask, FENCE), np.array([FENCE]), np.array([POLE]))
-    assert (fenced == np.where(np.isin(taught, (POLE, VOID)), taught, FENCE)).all()
+    assert (teacher.labels(rgb) == truth)[truth != VOID].mean() > 0.8
+    not_road = table.add(np.float32(np.arange(THING + 1) != ROAD), VOID)
+    mask = np.select([truth == SKY, truth == CAR], [VOID, FENCE], not_road).astype(np.uint8)
+    labels = completed(teacher, rgb, mask, table.likelihood)
+    assert (labels[truth == SKY] == SKY).mean() > 0.8 and (labels[truth == CAR] == FENCE).all()
+    assert (labels[truth == BUILDING] == BUILDING).mean() > 0.8
+    assert not (labels[mask == not_road] == ROAD).any()
     with pytest.raises(InputError, match="the teacher's classes"):
         Teacher(vista_fast.model, ["grass", "mud"], CPU)
+
+
+def test_a_set_may_hide_the_classes_that_it_never_uses(toy_data, towns):
+    def hidden_under(label):
+        seen = []
+        mixed(toy_data, towns / "partial", complete=spy(seen))
+        return set(np.flatnonzero(seen[0][label] == np.float32(HIDDEN)))
+
+    def spy(seen):
+        return lambda frames, likelihood: (
+            seen.append(likelihood)
+            or ((index, each.numpy()) for index, each in enumerate(frames.labels))
+        )
+
+    assert hidden_under(ROAD) == set(range(THING + 1)) - {ROAD}
+    assert hidden_under(FENCE) == {PEDESTRIAN, THING}  # which alone are rare in the first set
 
 
 def test_a_mask_that_draws_over_an_unknown_thing_does_not_teach_it_as_road(camvid, vista_fast):
     split, box = Dataset(camvid).stream("val"), hazards(Cutouts())["box"]
     blocked, covered = with_hazard(split, 5, box, 3, np.random.default_rng(0), 0)
-    teacher = Teacher(vista_fast.model, vista_fast.classes, CPU)
+    likelihood = LabelTable(THING).likelihood
+    likelihood[ROAD, THING] = HIDDEN
     mask = np.full(blocked.shape[:2], ROAD, np.uint8)
-    completed = teacher.completed(blocked, mask, np.arange(THING), np.array([POLE]))
-    assert (completed[covered] == VOID).mean() > 0.8 and (completed == ROAD).mean() > 0.95
-
-
-def test_a_teachers_toss_up_teaches_no_ground_but_its_outlines_and_slight_doubts_stay():
-    chance = np.repeat([1, 0.4, 1, 0, 0.95], 40)  # of road, in each column
-    chance[119:121] = 0.5
-    drawn = np.where(np.random.default_rng(0).random((60, 200)) < chance, ROAD, TREE)
-    kept = without_doubtful_ground(drawn.astype(np.uint8), [ROAD])
-    assert (kept[:, 45:75] == ROAD).mean() < 0.02
-    assert (kept == drawn)[drawn == TREE].all()
-    assert (kept == drawn)[:, :35].all() and (kept == drawn)[:, 85:].all()
+    labels = completed(Teacher(vista_fast.model, ELEVEN.names, CPU), blocked, mask, likelihood)
+    assert (labels[covered] == THING).mean() > 0.8
+    assert (labels[(split.labels[5].numpy() == ROAD) & ~covered] == ROAD).mean() > 0.95
 
 
 def test_a_colder_teacher_draws_fewer_of_its_unlikely_labels(
@@ -147,7 +169,8 @@ def test_a_cut_out_without_an_outline_is_refused(tmp_path):
 @settings(max_examples=15)
 @given(st.integers(0, 999))
 def test_pastes_get_their_own_classes_and_marks_stay_ground(cutouts, seed):
-    paster, random = Paster(ELEVEN.names, Cutouts.read(cutouts)), np.random.default_rng(seed)
+    split = Split([], [torch.zeros(1, 1).byte()], ELEVEN.names, ELEVEN.colours)
+    paster, random = Paster(split, Cutouts.read(cutouts)), np.random.default_rng(seed)
     labels = np.full((64, 64), ROAD, np.uint8)
     labels[:20] = SKY
     crop = np.full((64, 64, 3), 120, np.uint8), labels

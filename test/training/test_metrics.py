@@ -18,7 +18,11 @@ from sd_seg_training.data import VOID, Split
 from sd_seg_training.evaluation.metrics import Reliability, Scorecard, auroc
 from sd_seg_training.evaluation.pavpu import Pavpu
 from sd_seg_training.train.optimiser import orthogonalise
-from sd_seg_training.train.temperature import fit_temperature
+from sd_seg_training.train.temperature import (
+    fit_temperature,
+    fit_unknown_offset,
+    with_unknown_offset,
+)
 from support.models import TINY, random_model
 
 
@@ -103,7 +107,7 @@ def test_muons_step_is_nearly_orthogonal(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * torch.linspace(
         1, 9, shape[1]
     )
-    singular = torch.linalg.svdvals(orthogonalise(matrix))
+    singular = torch.linalg.svdvals(orthogonalise(matrix[None]))
     assert singular.min() > 0.6 and singular.max() < 1.25
 
 
@@ -111,15 +115,26 @@ def test_muons_step_is_nearly_orthogonal(shape):
 def test_the_temperature_that_made_the_labels_is_found_again(architecture):
     model = replace(random_model(architecture), temperature=1.0)
     network, stride = model.network, model.network.output_stride
-    segmenter = Segmenter(model, 3, "cpu", "torch")
+    segmenter = Segmenter(model, 10, "cpu", "torch")
     images = torch.stack([torch.from_numpy(draw_street(t, (56, 72))) for t in range(8)])
     labels = []
     for image in images:
         logits = network(
-            model.normalise(image.permute(2, 0, 1)).repeat(3, 1, 1, 1), segmenter.masks
+            model.normalise(image.permute(2, 0, 1)).repeat(10, 1, 1, 1), segmenter.masks
         )
         mean = (logits / 1.6).softmax(1).mean(0, keepdim=True)
         mean = torch.nn.functional.interpolate(mean, scale_factor=stride, mode="bilinear")[0]
         labels.append(torch.multinomial(mean.flatten(1).T, 1).reshape(56, 72).byte())
     split = Split(images, torch.stack(labels), model.classes, model.colours)
-    assert fit_temperature(segmenter, split) == pytest.approx(1.6, rel=0.08)
+    assert fit_temperature(model, split) == pytest.approx(1.6, rel=0.08)
+
+
+def test_an_unknown_that_is_too_modest_is_moved_back():
+    model = random_model(replace(PRESETS["sprint"], unknown=True))
+    truthful = Segmenter(with_unknown_offset(model, 1.2), 10, "cpu", "torch")
+    images = torch.stack([torch.from_numpy(draw_street(t, (56, 72))) for t in range(12)])
+    chances = np.array([truthful(each.numpy()).unknown for each in images])
+    things = np.random.default_rng(0).random(chances.shape) < chances
+    split = Split(images, torch.from_numpy(5 * things).byte(), model.classes, model.colours)
+    assert fit_unknown_offset(model, split) == pytest.approx(1.2, abs=0.11)
+    assert fit_unknown_offset(model, split.only(range(5))) == 0  # too few to tell

@@ -92,7 +92,10 @@ def evaluate(
         log.info("scoring val alone. For a set that the model never saw, use --split all")
     split = split or ("test" if "test" in dataset.pairs else "val")
     frames = dataset.stream(split)
-    towns = {str(root): Dataset(root, like=dataset.classes).stream("all") for root in other or ()}
+    towns = {
+        str(root): Dataset(root, like=dataset.classes, may_differ=True).stream("all")
+        for root in other or ()
+    }
     odd_set = odd.open_odd_objects(odd_objects) if odd_objects else None
     unseen = Cutouts.read(cutouts, held_out=True) if cutouts else None
     segmenter = Segmenter(
@@ -137,5 +140,5 @@ def evaluate(
         ]
         for path in strangers[:: max(1, len(strangers) // FOREIGN_SAMPLES)][:FOREIGN_SAMPLES]:
             samples.append((f"foreign: {path.stem}", read_image(path), None))
-        plots.plot_samples(segmenter, samples, output / "samples.png")
+        plots.plot_samples(segmenter, samples, frames.colours, output / "samples.png")
     print(as_json(report) if json else as_markdown(report))

@@ -80,7 +80,7 @@ def counted_as(classes: Sequence[str], wanted: Sequence[str]) -> np.ndarray:
         next((each for each in (name, COUNTS_AS.get(name), rest) if each in index), "")
         for name in map(str.lower, classes)
     ]
-    if not all(names) or index.keys() - {*names, rest}:
+    if not all(names) or (not rest and index.keys() - {*names}):
         raise InputError(
             f"the model's classes ({', '.join(classes)}) are not the data's ({', '.join(wanted)})"
         )

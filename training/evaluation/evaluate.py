@@ -15,11 +15,11 @@ from torchvision.transforms.v2 import functional as transforms
 
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.safety.scores import Judge
-from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.progress import track
 from sd_seg_ros.tools.benchmark.machine import peak_memory_mb
-from sd_seg_training.data import Split
+from sd_seg_training.data import VOID, Split
 from sd_seg_training.data.augment.artefacts import add_noise, demosaic, jpeg
+from sd_seg_training.data.labels import counted_as
 from sd_seg_training.data.split import spread
 from sd_seg_training.evaluation import cost
 from sd_seg_training.evaluation.flag_curve import FlagCurve
@@ -31,6 +31,7 @@ OF_EPISTEMIC = (
     "p_accurate_given_certain",
     "p_uncertain_given_inaccurate",
 )
+EPISTEMIC_LEVELS = {"epistemic_low": 5, "epistemic_usual": 50, "epistemic_high": 95}  # percentiles
 SWEEP_PASSES = (1, 2, 4, 8, 16, 32)
 SWEEP_MEASURES = ("miou", "class_accuracy", "ece", "weighted_mce")
 
@@ -60,15 +61,11 @@ def evaluate(
     segmenter: Segmenter, split: Split, frames: Sequence[int] | None = None
 ) -> dict[str, Any]:
     """Every measure, on the whole split or on some of its frames."""
-    if tuple(segmenter.classes) != split.classes:
-        raise InputError(
-            f"the model's classes ({', '.join(segmenter.classes)}) are not the data's "
-            f"({', '.join(split.classes)})"
-        )
     frames = range(len(split)) if frames is None else frames
-    scorecard, seconds = Scorecard(segmenter.classes), []
+    scorecard, seconds = Scorecard(split.classes, segmenter.classes), []
     judge = Judge(segmenter)
     flag = FlagCurve(judge.region)
+    epistemic = []
     for index in track(frames, f"evaluating at T={segmenter.passes}", len(frames)):
         rgb, truth = split.images[index].numpy(), split.labels[index].numpy()
         segmenter.prepare(truth.shape)
@@ -76,9 +73,10 @@ def evaluate(
         unscaled = segmenter.unscaled(rgb)
         result = unscaled.resized(truth.shape)
         seconds.append(time.perf_counter() - start)
-        scorecard.add(result, truth)
-        flag.add(judge(rgb, unscaled), result.labels, truth)
+        flag.add(judge(rgb, unscaled), *scorecard.add(result, truth), truth != VOID)
+        epistemic.append(judge.region.of(unscaled.epistemic).mean())
     figures = scorecard.summary() | flag.summary()
+    figures |= {name: float(np.percentile(epistemic, q)) for name, q in EPISTEMIC_LEVELS.items()}
     if not segmenter.has_epistemic:  # zeros rank nothing
         figures |= dict.fromkeys(OF_EPISTEMIC, math.nan)
     return {"frames": len(frames), **figures, "time_ms": 1000 * float(np.median(seconds))}
@@ -111,7 +109,9 @@ def sweep(
     for passes in SWEEP_PASSES:
         seeds = range(options.seed, options.seed + (repeats if passes > 1 else 1))
         others = (
-            Segmenter(segmenter.model, passes, device, "torch", options.sampling, seed)
+            Segmenter(
+                segmenter.model, passes, device, "torch", options.sampling, seed, probabilities=True
+            )
             for seed in seeds
         )
         trials = [evaluate(other, split, frames) for other in others]
@@ -125,11 +125,11 @@ def sweep(
 
 
 def miou_by_camera(segmenter: Segmenter, split: Split) -> dict[str, float]:
-    figures = {}
+    figures, counts_as = {}, counted_as(segmenter.classes, split.classes)
     for name, camera in CAMERAS.items():
         confusion, random = Confusion(len(split.classes)), np.random.default_rng(0)
         for index in track(range(len(split)), name, len(split)):
             rgb = camera(split.images[index].permute(2, 0, 1), random).permute(1, 2, 0).numpy()
-            confusion.add(segmenter(rgb).labels, split.labels[index].numpy())
+            confusion.add(counts_as[segmenter(rgb).labels], split.labels[index].numpy())
         figures[name] = confusion.miou()
     return figures

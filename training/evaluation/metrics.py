@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from sd_seg_ros.costmap.costs import free_ground
+from sd_seg_ros.costmap.costs import free_classes, free_ground
 from sd_seg_ros.segmentation import Segmentation
 from sd_seg_training.data import VOID
+from sd_seg_training.data.labels import counted_as
 from sd_seg_training.evaluation.pavpu import Pavpu
 
 RELIABILITY_BINS = 11  # as in the code behind the paper
@@ -149,31 +151,53 @@ def auroc(negatives: np.ndarray, positives: np.ndarray) -> float:
 class Scorecard:
     """Every measure of a model on labelled frames. Void pixels count in none.
 
-    NLL and Brier are NaN unless the results hold their probabilities.
+    A class that the set lacks counts as one that it has: see `counted_as`. NLL and Brier are NaN
+    unless the results hold their probabilities.
     """
 
-    def __init__(self, classes: list[str]) -> None:
-        self._classes = classes
+    def __init__(self, classes: Sequence[str], of_model: Sequence[str] | None = None) -> None:
+        self._classes, self._of_model = classes, of_model or classes
+        self._counts_as = counted_as(self._of_model, classes)
         self._confusion, self._reliability = Confusion(len(classes)), Reliability()
         self._proper, self._pavpu = ProperScores(), Pavpu()
         self._detection = {"entropy": ErrorDetection(), "epistemic": ErrorDetection()}
-        self._road_users = road_users(classes)
+        self._road_users, self._ground = road_users(classes), free_classes(classes)
         self._their_pixels = np.zeros(2)  # that are not free ground, and that are
+        self._free, self._lower_half = Confusion(2), Confusion(2)
 
-    def add(self, result: Segmentation, truth: np.ndarray) -> None:
-        labelled = truth != VOID
+    def add(self, result: Segmentation, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the pixels whose label is wrong, and the obstacles that pass for free ground."""
+        labelled, free = truth != VOID, free_ground(result, self._of_model)
+        result = self._in_the_sets_classes(result)
         correct = (result.labels == truth)[labelled]
         self._confusion.add(result.labels, truth)
         self._reliability.add(result.confidence[labelled], correct)
         for name, detection in self._detection.items():
             detection.add(getattr(result, name)[labelled], ~correct)
         self._pavpu.add(result.epistemic, result.labels == truth, labelled)
-        free = free_ground(result, self._classes)[np.isin(truth, self._road_users)]
-        self._their_pixels += np.bincount(free, minlength=2)
         if result.probabilities is not None:
             self._proper.add(result.probabilities, truth)
+        self._their_pixels += np.bincount(free[np.isin(truth, self._road_users)], minlength=2)
+        # A set without a ground class cannot tell.
+        ground = np.where(labelled & bool(self._ground), np.isin(truth, self._ground), VOID)
+        self._free.add(free, ground)
+        self._lower_half.add(free[len(free) // 2 :], ground[len(free) // 2 :])
+        return labelled & (result.labels != truth), free & (ground == 0)
+
+    def _in_the_sets_classes(self, result: Segmentation) -> Segmentation:
+        if np.array_equal(self._counts_as, range(len(self._classes))):
+            return result
+        result = replace(result, labels=self._counts_as[result.labels])
+        if result.probabilities is None:
+            return result
+        summed = np.zeros((len(self._classes), *result.labels.shape), np.float32)
+        for each, index in zip(result.probabilities, self._counts_as, strict=True):
+            summed[index] += each
+        confidence = np.take_along_axis(summed, result.labels[None], 0)[0]
+        return replace(result, probabilities=summed, confidence=confidence.clip(0, 1))
 
     def summary(self) -> dict[str, Any]:
+        others = self._lower_half.counts[0]
         return {
             "miou": self._confusion.miou(),
             "global_accuracy": self._confusion.global_accuracy(),
@@ -185,6 +209,8 @@ class Scorecard:
             **self._pavpu.summary(),
             **{f"auroc_{name}": each.auroc() for name, each in self._detection.items()},
             "road_users_free": float(_percent(self._their_pixels[1], self._their_pixels.sum())),
+            "free_iou": float(self._free.iou()[1]),
+            "others_free": float(_percent(others[1], others.sum())),
             "iou": dict(zip(self._classes, self._confusion.iou().tolist(), strict=True)),
             "reliability": self._reliability.diagram(),
         }

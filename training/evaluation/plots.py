@@ -62,8 +62,10 @@ def plot_sweep(rows: list[dict[str, float]], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def plot_samples(segmenter: Segmenter, samples: list[Sample], path: Path) -> None:
-    """A row for each frame, on the node's own scales."""
+def plot_samples(
+    segmenter: Segmenter, samples: list[Sample], colours: rendering.Colours, path: Path
+) -> None:
+    """A row for each frame, on the node's own scales. `colours` are those of the true labels."""
     titles = (rendering.STRIP_TITLES[0], "truth", *rendering.STRIP_TITLES[1:])
     figure = Figure(figsize=(2.7 * len(titles), 2.1 * len(samples)), layout="constrained")
     grid = figure.subplots(len(samples), len(titles), squeeze=False)
@@ -71,7 +73,7 @@ def plot_samples(segmenter: Segmenter, samples: list[Sample], path: Path) -> Non
         result = segmenter(rgb)
         pictures = (
             rgb,
-            None if truth is None else rendering.paint(truth, segmenter.colours),
+            None if truth is None else rendering.paint(truth, colours),
             rendering.paint(result.labels, segmenter.colours),
             rendering.heat(result.entropy, rendering.ENTROPY_FULL_SCALE),
             rendering.heat(result.epistemic, rendering.EPISTEMIC_FULL_SCALE),

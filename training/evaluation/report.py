@@ -13,11 +13,19 @@ GROUPS = (
     ("miou", "global_accuracy", "class_accuracy", "ece", "mce", "weighted_mce", "nll", "brier"),
     ("auroc_entropy", "auroc_epistemic", "pavpu"),
     ("p_accurate_given_certain", "p_uncertain_given_inaccurate"),
-    ("road_users_free", "flagged", "worst_tenth_flagged", "error_flagged", "error_let_through"),
+    ("epistemic_low", "epistemic_usual", "epistemic_high"),
+    ("free_iou", "others_free", "road_users_free"),
+    (
+        "flagged",
+        "worst_tenth_flagged",
+        "missed_tenth_flagged",
+        "error_flagged",
+        "error_let_through",
+    ),
     ("parameters", "gflops", "time_ms", "peak_memory_mb", "peak_gpu_memory_mb"),
 )
 
-OF_TOWNS = ("frames", "miou", "ece", "auroc_epistemic", *GROUPS[-2])
+OF_TOWNS = ("frames", "miou", "ece", "auroc_epistemic", *GROUPS[-3], *GROUPS[-2])
 # A key of the report whose value has named rows, its heading, and what the names are
 TABLES = (
     ("odd_objects", "Odd objects", "group"),
@@ -34,7 +42,9 @@ def as_json(report: dict[str, Any], indent: int | None = None) -> str:
 def as_markdown(report: dict[str, Any], pictures: bool = False) -> str:
     """With `pictures`, it shows those that `evaluate -o` puts beside it."""
     parts = [f"# {plain(report['model'])} on {report['split']}"]
-    parts += ["Accuracy and calibration are in percent, but for `nll` (nats) and `brier`."]
+    parts += [
+        "Accuracy and calibration are in percent, but for `nll` (nats), `brier` and `epistemic`."
+    ]
     parts += [markdown_table([{k: report[k] for k in keys if k in report}]) for keys in GROUPS]
     iou = [{"class": name, "IoU": value} for name, value in report["iou"].items()]
     parts += ["## Classes", markdown_table(iou)]

@@ -16,6 +16,7 @@ from sd_seg_ros.segmentation import resize_map
 from sd_seg_ros.support.progress import track
 from sd_seg_ros.tools.simulation.faults import FAULTS, STRENGTHS
 from sd_seg_training.data import Split
+from sd_seg_training.data.labels import counted_as
 from sd_seg_training.evaluation.metrics import Confusion, auroc
 
 
@@ -35,6 +36,7 @@ def robustness(
 ) -> dict[str, dict[str, float]]:
     """A row for each condition. Faults are tried on every `every`-th frame of the split."""
     perception, judge = Perception(segmenter), Judge(segmenter)
+    counts_as = counted_as(segmenter.classes, split.classes)
 
     def frame(index: int) -> tuple[np.ndarray, np.ndarray]:
         return split.images[index].numpy(), split.labels[index].numpy()
@@ -48,7 +50,7 @@ def robustness(
             outcome.flagged.append(report.verdict.unsafe)
             outcome.all_scores.append(report.scores)
             if truth is not None:
-                predicted = resize_map(result.labels, truth.shape)
+                predicted = counts_as[resize_map(result.labels, truth.shape)]
                 outcome.all_frames.add(predicted, truth)
                 if not report.verdict.unsafe:
                     outcome.let_through.add(predicted, truth)

@@ -85,8 +85,6 @@ def _architecture(config: RunConfig, init: Model | None) -> Architecture:
     named = config.model if init and init.name.rpartition("-")[0] != config.model else None
     if named and with_unknown(preset(named), False) != with_unknown(architecture, False):
         raise InputError(f"--init {config.init} brings its own network, which is no {named}")
-    if init and config.architecture:
-        raise InputError(f"{config.init} brings its own network: leave out `architecture`")
     if config.cutouts or any(each.samples != "crops" for each in config.stages):
         architecture = with_unknown(architecture, bool(config.cutouts))
     return architecture.updated(config.architecture)

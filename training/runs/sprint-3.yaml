@@ -2,7 +2,7 @@ extends: robots.yaml
 teacher: robots.yaml
 model: sprint
 init: sprint-2
-architecture: {}
+architecture: {shared_8: 1}  # one block fewer pays for the five further classes
 calibrate: true
 flagged_share: 0.22
 stages:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import torch
 
 from sd_seg_ros.network.weights import Model
+from sd_seg_ros.support.errors import InputError
 from sd_seg_training.data import Split
 
 
@@ -17,7 +18,7 @@ def forgotten(trained: Model, split: Split) -> list[str]:
 
 @torch.no_grad()
 def take_over(model: Model, trained: Model) -> None:
-    """Copies all weights. Of the classifiers', those of classes that have the same name."""
+    """Copies the weights that both have. In the classifiers, classes are matched by name."""
     known = {name.lower(): index for index, name in enumerate(trained.classes)}
     shared = {new: known[k] for new, k in enumerate(map(str.lower, model.classes)) if k in known}
     if model.network.has_unknown and trained.network.has_unknown:
@@ -27,8 +28,13 @@ def take_over(model: Model, trained: Model) -> None:
         wider = trained.architecture.build(len(trained.classes) + 1).state_dict()
     targets = model.network.state_dict()
     for name, source in trained.network.state_dict().items():
+        if name not in targets:
+            continue
         source, target = source.to(targets[name].device), targets[name]
         axes = [axis for axis, size in enumerate(wider[name].shape) if size != source.shape[axis]]
+        sizes = enumerate(zip(source.shape, target.shape, strict=True))
+        if any(old != new and axis not in axes for axis, (old, new) in sizes):
+            raise InputError(f"{trained.name} cannot start this network: {name} has another shape")
         if not axes:
             target.copy_(source)
             continue

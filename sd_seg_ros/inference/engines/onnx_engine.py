@@ -31,7 +31,7 @@ class OnnxEngine:
         probabilities: bool = False,
     ) -> None:
         names, listed = (
-            output_names(model.network, probabilities),
+            output_names(model, probabilities),
             [m.tolist() for m in masks.values()],
         )
         key = graph_cache.key("onnx", model.fingerprint, listed, size, names, device.type)

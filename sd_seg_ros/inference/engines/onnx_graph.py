@@ -68,7 +68,9 @@ class _Graph(nn.Module):
         given = dict(zip(self.tree.names, self.tree(255 * image[0].permute(1, 2, 0)), strict=True))
         outputs = {name: values[None] for name, values in given.items()}
         outputs["labels"] = outputs["labels"].int()
-        for name in outputs.keys() & {"entropy", "epistemic", "unknown"} if self.size else ():
+        for name in (
+            outputs.keys() & {"entropy", "epistemic", "unknown", "free"} if self.size else ()
+        ):
             enlarged = nn.functional.interpolate(outputs[name][None], self.size, mode="bilinear")
             outputs[name] = enlarged[0].clamp(0, 1)
         if self.novelty is not None:

@@ -33,7 +33,7 @@ class OpenVinoEngine:
         probabilities: bool = False,
         precision: str = "float32",
     ) -> None:
-        self._names = output_names(model.network, probabilities)
+        self._names = output_names(model, probabilities)
         core = openvino.Core()
         capabilities = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         wanted = _worth_trying(precision, model, masks, capabilities)

@@ -8,7 +8,13 @@ import numpy as np
 import torch
 
 from sd_seg_ros.inference.information import entropy_and_epistemic
-from sd_seg_ros.inference.uncertainty import Statistics, most_probable, p_log_p, trunk_features
+from sd_seg_ros.inference.uncertainty import (
+    Statistics,
+    free_probability,
+    most_probable,
+    p_log_p,
+    trunk_features,
+)
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
 
@@ -43,6 +49,7 @@ class ReferenceEngine:
             mean_p_log_p = mean_p_log_p + p_log_p(probabilities).sum((0, 1))[None] / passes
         entropy, epistemic = entropy_and_epistemic(p_log_p(mean), mean_p_log_p, len(mean))
         labels, confidence = most_probable(mean[None], network.output_stride)
+        ground = self._model.ground
         return Statistics(
             labels=labels.cpu(),
             confidence=confidence.cpu(),
@@ -51,4 +58,5 @@ class ReferenceEngine:
             features=trunk_features(values[name][:1] for name in network.trunk).cpu(),
             probabilities=mean.cpu() if self._probabilities else None,
             unknown=unknown.cpu() if network.has_unknown else None,
+            free=free_probability(mean, unknown, ground).cpu() if ground else None,
         )
