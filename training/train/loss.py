@@ -60,7 +60,7 @@ class SegmentationLoss(nn.Module):
         surprise = -(log_p + self.likelihood.log()[:, values]).logsumexp(0)
         loss = surprise @ weights / weights.sum().clamp(min=1)
         if recipe.caution:  # in doubt, it multiplies the odds against ground by 1 + caution
-            not_ground = log_p.masked_fill(self.is_ground[:, None], -math.inf).logsumexp(0)
+            not_ground = log_p.masked_fill(self.is_ground[:, None], -1e4).logsumexp(0)
             pixels = self.labelled[values].sum().clamp(min=1)
             loss = loss - recipe.caution * (not_ground @ self.cautious[values]) / pixels
         if not recipe.lovasz_weight and not self._has_unknown:

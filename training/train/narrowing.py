@@ -12,7 +12,6 @@ from sd_seg_ros.network.backbone import Backbone
 from sd_seg_ros.network.tuning import BlockTuning
 
 RIDGE = 1e-3  # of the units' mean variance
-AT_A_TIME = 32
 
 
 @torch.no_grad()
@@ -45,15 +44,16 @@ def narrow(backbone: Backbone, batches: Iterable[Tensor]) -> None:
 def best_units(weight: Tensor, covariance: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The inputs to keep, and the weights (outputs, count) that then change the outputs least.
 
-    It drops those that the others can best stand in for (Hassibi and Stork, 1993).
+    One at a time, it drops the one that the others can best stand in for (Hassibi and Stork, 1993).
     """
-    units = torch.arange(len(covariance), device=weight.device)
-    ridge = RIDGE * covariance.diagonal().median()
-    covariance = covariance + ridge * torch.eye(len(units), device=weight.device)
-    while True:
-        inverse = covariance[units][:, units].inverse()
-        refitted = weight @ covariance[:, units] @ inverse
-        if len(units) == count:
-            return units, refitted
-        harm = refitted.square().sum(0) / inverse.diagonal()
-        units = units[harm.argsort()[min(AT_A_TIME, len(units) - count) :].sort().values]
+    identity = torch.eye(len(covariance), device=weight.device)
+    inverse = (covariance + RIDGE * covariance.diagonal().median() * identity).inverse()
+    weight, kept = weight.double().clone(), identity.diagonal() > 0
+    for _ in range(len(kept) - count):
+        harm = weight.square().sum(0) / inverse.diagonal()
+        unit = int(harm.where(kept, torch.inf).argmin())
+        stand_ins = inverse[unit] / inverse[unit, unit]
+        weight.addr_(weight[:, unit].clone(), stand_ins, alpha=-1)
+        inverse.addr_(inverse[:, unit].clone(), stand_ins, alpha=-1)
+        kept[unit] = False
+    return kept.nonzero()[:, 0], weight[:, kept]

@@ -38,7 +38,7 @@ class Teacher:
 
     def __init__(self, model: Model, classes: Sequence[str], device: torch.device) -> None:
         try:
-            columns = [*counted_as(model.classes, classes), len(classes)]
+            columns = [*counted_as(model.classes, classes).tolist(), len(classes)]
         except InputError as error:
             raise InputError(str(error).replace("model's", "teacher's")) from error
         outputs = len(model.classes) + model.network.has_unknown
