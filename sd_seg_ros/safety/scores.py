@@ -123,7 +123,7 @@ def largest_thing_ahead(result: Segmentation, region: Region) -> float:
     things = (region.of(result.unknown) > THING).astype(np.uint8)
     _, parts, boxes, _ = cv2.connectedComponentsWithStats(things)
     areas = boxes[:, cv2.CC_STAT_AREA]
-    counted = np.arange(len(areas))
+    counted: np.ndarray = np.arange(len(areas))
     if result.free is not None:
         gap = min(len(things), math.ceil(FOOT * len(result.free)))
         below = np.pad(region.of(result.free)[gap:] > PASSES, ((0, gap), (0, 0)), constant_values=1)

@@ -87,7 +87,10 @@ def _architecture(config: RunConfig, init: Model | None) -> Architecture:
         raise InputError(f"--init {config.init} brings its own network, which is no {named}")
     if config.cutouts or any(each.samples != "crops" for each in config.stages):
         architecture = with_unknown(architecture, bool(config.cutouts))
-    return architecture.updated(config.architecture)
+    try:
+        return replace(architecture, **config.architecture)
+    except TypeError as error:
+        raise InputError(f"architecture: {error}") from error
 
 
 def _teacher(config: RunConfig, root: Path, folder: Path, device: torch.device) -> Model | None:

@@ -79,7 +79,7 @@ class Teacher:
     def _path(self, image: Tensor, mask: Tensor, likelihood: np.ndarray) -> Path:
         digest = hashlib.sha256(repr((self._classes, tuple(image.shape))).encode())
         for values in (image.numpy(), mask.numpy(), likelihood):
-            digest.update(np.ascontiguousarray(values))
+            digest.update(np.ascontiguousarray(values).data)
         return self._folder / f"{digest.hexdigest()[:32]}.png"
 
     @torch.no_grad()

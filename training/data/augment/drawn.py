@@ -113,7 +113,7 @@ def cover(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Ra
         ]
         points = (spot[::-1] + reach * corners).astype(np.int32)
         shape = cv2.fillPoly(np.zeros(ground.shape, np.float32), [points], (1,))
-    y, x = (each.astype(np.float32) for each in np.indices(ground.shape, sparse=True))
+    y, x = np.indices(ground.shape, np.float32, sparse=True)
     pitch = max(2.5, reach / random.uniform(3, 9)) / (2 * np.pi)
     ribs = 1 + random.uniform(0.05, 0.35) * np.sin(x / pitch) * np.cos(2 * y / pitch)
     rim = 1 - random.uniform(0.1, 0.5) * (shape - cv2.erode(shape, np.ones((3, 3))))

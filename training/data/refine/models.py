@@ -23,7 +23,7 @@ class Outliner:
     def __init__(self) -> None:
         from transformers import Sam2Config, Sam2Model
 
-        config = Sam2Config.from_pretrained(SAM)
+        config: Any = Sam2Config.from_pretrained(SAM)
         config.prompt_encoder_config.image_size = SAM_SIDE
         config.vision_config.backbone_feature_sizes = [[SAM_SIDE // n] * 2 for n in (4, 8, 16)]
         self._model = Sam2Model.from_pretrained(SAM, config=config).eval()
