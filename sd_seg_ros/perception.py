@@ -23,12 +23,12 @@ from sd_seg_ros.support.errors import InputError
 class Report:
     frame: Frame  # with its stamp
     verdict: Verdict
-    reasons: frozenset[Reason]  # this frame's. The verdict adds gaps, and reasons that it holds
+    reasons: frozenset[Reason]  # of this frame alone; the verdict adds gaps and held reasons
     segmentation: Segmentation | None = None  # at the size at which it was computed
     scores: dict[str, float] = field(default_factory=dict)
     risk: float = math.inf
     error: Exception | None = None  # why there is no segmentation
-    region: Region = field(default_factory=Region)  # that was judged
+    region: Region = field(default_factory=Region)  # the part of the picture that was judged
 
     @classmethod
     def failed(cls, frame: Frame, error: Exception) -> Report:
@@ -36,7 +36,7 @@ class Report:
         return cls(frame, Verdict.of(reasons), reasons, error=error)
 
     def checked(self) -> Segmentation:
-        """The segmentation, for a caller to whom a frame without one is an error."""
+        """Returns the segmentation, or raises the error that prevented it."""
         if self.segmentation is None:
             raise self.error or AssertionError
         return self.segmentation

@@ -31,32 +31,30 @@ def bench(
     ] = False,
     robot: Annotated[
         bool,
-        typer.Option("--robot", help="Like --node: with a pause, the black box, and two cameras."),
+        typer.Option("--robot", help="Like --node, with a pause, incidents and two cameras."),
     ] = False,
     model: Annotated[
         list[str] | None,
-        typer.Option(help="Repeat for several. Default: all with no backbone; with --node, auto."),
+        typer.Option(help="Can be repeated. Default: those with no backbone; with --node, auto."),
     ] = None,
     passes: Annotated[
         list[int] | None,
-        typer.Option(
-            help=f"Repeat for several. Default: {PASSES}; with --node, {DEFAULTS.passes}."
-        ),
+        typer.Option(help=f"Can be repeated. Default: {PASSES}; with --node, {DEFAULTS.passes}."),
     ] = None,
     size: Annotated[
         list[str] | None,
         typer.Option(help=f"WIDTHxHEIGHT. Default: 480x360; with --node, {CAMERA_SIZES}."),
     ] = None,
     device: common.DeviceFlag = DEFAULTS.device,
-    rounds: Annotated[int, typer.Option(min=1, help="Turns that each contender takes.")] = 7,
-    memory: Annotated[bool, typer.Option(help="Peak memory, in a new process for each.")] = True,
-    float32: Annotated[bool, typer.Option("--float32", help="Also ours with no rounding.")] = False,
+    rounds: Annotated[int, typer.Option(min=1, help="How often each engine is timed.")] = 7,
+    memory: Annotated[bool, typer.Option(help="Also measure each engine's peak memory.")] = True,
+    float32: Annotated[bool, typer.Option("--float32", help="Also time ours in float32.")] = False,
     rate: RateFlag = 30,
     top: Annotated[
-        bool, typer.Option("--top", help="Like --node, with a camera as fast as bare calls.")
+        bool, typer.Option("--top", help="Like --node, at the engine's highest rate.")
     ] = False,
     output_size: Annotated[str, typer.Option(help="With --node: camera or model.")] = "camera",
-    seconds: Annotated[float, typer.Option(min=1, help="With --node: for each size.")] = 20,
+    seconds: Annotated[float, typer.Option(min=1, help="With --node: seconds for each size.")] = 20,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
     overwrite: common.OverwriteFlag = False,
 ) -> None:
@@ -85,16 +83,18 @@ def bench(
 
 
 def soak(
-    minutes: Annotated[float, typer.Option(min=0.01, help="How long, after the warm-up.")] = 20,
-    warm_up_s: Annotated[float, typer.Option(min=0, help="Seconds that do not count.")] = 30,
+    minutes: Annotated[
+        float, typer.Option(min=0.01, help="Minutes to run after the warm-up.")
+    ] = 20,
+    warm_up_s: Annotated[float, typer.Option(min=0, help="Seconds before measuring begins.")] = 30,
     model: common.ModelFlag = DEFAULTS.model,
     passes: common.PassesFlag = DEFAULTS.passes,
     device: common.DeviceFlag = DEFAULTS.device,
     size: Annotated[str, typer.Option(help="WIDTHxHEIGHT of the camera.")] = CAMERA_SIZES[0],
     rate: RateFlag = 30,
-    black_box: Annotated[bool, typer.Option("--black-box", help="With that armed.")] = False,
+    black_box: Annotated[bool, typer.Option("--black-box", help="Record incidents too.")] = False,
 ) -> None:
-    """Run the node for long. Fails if its memory grows or its heartbeat falters."""
+    """Run the node for a long time. Fails if its memory grows or its heartbeat has a gap."""
     from sd_seg_ros.tools.benchmark import report
 
     plan = report.NodePlan(device, rate, 60 * minutes, warm_up_s)

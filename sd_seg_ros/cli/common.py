@@ -1,4 +1,4 @@
-"""What the commands share: their flags, their logging and how they fail."""
+"""The flags, logging and error handling that all commands share."""
 
 import io
 import logging
@@ -33,9 +33,13 @@ SamplingFlag = Annotated[str, _flag("sampling")]
 SeedFlag = Annotated[int, _flag("seed")]
 CalibrationFlag = Annotated[Path | None, _flag("calibration")]
 SourceArgument = Annotated[str, typer.Argument(help=SOURCE_HELP)]
-TopicFlag = Annotated[str | None, typer.Option(help="Which of a bag's image topics.")]
+TopicFlag = Annotated[
+    str | None, typer.Option(help="The image topic to read, if a bag has several.")
+]
 BitDepthFlag = Annotated[int, typer.Option(min=0, max=16, help=BIT_DEPTH_HELP)]
-FramesFlag = Annotated[str, typer.Option(help="START:STOP, to take only a part of SOURCE.")]
+FramesFlag = Annotated[
+    str, typer.Option(help="START:STOP, to read only these frames of SOURCE, counted from 0.")
+]
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 
 # For a command that hands `--ros-args ...` on to ROS
@@ -53,7 +57,7 @@ def new_app(help: str) -> typer.Typer:
 
 
 def parse_size(text: str) -> tuple[int, int]:
-    """WIDTHxHEIGHT as (height, width)."""
+    """Parses WIDTHxHEIGHT into (height, width)."""
     if not (match := re.fullmatch(r"(\d+)[xX×](\d+)", text)):
         raise InputError(f"--size must be WIDTHxHEIGHT, such as 640x480, got {text!r}")
     height, width = int(match[2]), int(match[1])

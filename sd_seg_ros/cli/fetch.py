@@ -15,7 +15,7 @@ def fetch(
         typer.Option("--output", "-o", help="A folder to put it in, for a robot with no network."),
     ] = None,
 ) -> None:
-    """Download MODEL's backbone and check it, so that its first start waits on no network."""
+    """Download and check MODEL's backbone, so that the node can start without a network."""
     if output and output.expanduser().is_file():
         raise InputError(f"{output} is a file: name a folder")
 

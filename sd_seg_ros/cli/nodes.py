@@ -12,7 +12,7 @@ from sd_seg_ros.support.optional import needed_for
 
 RateFlag = Annotated[
     float | None,
-    typer.Option(min=0.01, max=1000, help="Frames a second. Default: the footage's; stills 10."),
+    typer.Option(min=0.01, max=1000, help="In Hz. Default: the footage's, or 10 for images."),
 ]
 
 
@@ -48,10 +48,10 @@ def play(
     ] = False,
     fov: Annotated[
         float | None,
-        typer.Option(min=1, max=170, help="Also publish camera_info, for so many degrees across."),
+        typer.Option(min=1, max=170, help="Horizontal field of view in degrees, for camera_info."),
     ] = None,
     bit_depth: BitDepthFlag = 0,
-    slower: Annotated[float, typer.Option(min=0.01, max=1000, help="Stretch time so much.")] = 1.0,
+    slower: Annotated[float, typer.Option(min=0.01, max=1000, help="Slow down N times.")] = 1.0,
 ) -> None:
     """Publish SOURCE as a camera, on /camera/image_raw. It takes --ros-args."""
     footage, args = part(open_footage(source, topic, bit_depth), frames), _ros_args(context)
@@ -61,7 +61,7 @@ def play(
 
 
 def ros_module(name: str) -> Any:
-    """Imports a module of ours that needs ROS, or says how to get ROS."""
+    """Imports one of our modules that need ROS. Without ROS, the error says how to get it."""
     with needed_for("this command"):
         return import_module(f"sd_seg_ros.{name}")
 

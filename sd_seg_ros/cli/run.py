@@ -1,4 +1,4 @@
-"""`sd-seg run`: the node's job, on files."""
+"""`sd-seg run`, which does the node's work on recorded footage."""
 
 from pathlib import Path
 from typing import Annotated
@@ -15,9 +15,9 @@ from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import holds_something, refuse_to_overwrite
 
-HoldFlag = Annotated[float, typer.Option(help="Seconds that the flag stays up. Stills have none.")]
-MaxAgeFlag = Annotated[float, typer.Option(help="stale: a longer gap between frames, in seconds.")]
-FrozenFlag = Annotated[float, typer.Option(help="frozen: no new picture for this long. 0: off.")]
+HoldFlag = Annotated[float, typer.Option(help="Seconds that the flag stays up after a reason.")]
+MaxAgeFlag = Annotated[float, typer.Option(help="A gap between frames of more seconds is stale.")]
+FrozenFlag = Annotated[float, typer.Option(help="Seconds of one picture until frozen. 0 is off.")]
 SAFETY = SafetyOptions()
 
 
@@ -35,7 +35,7 @@ def run(
     max_age_s: MaxAgeFlag = SAFETY.max_age_s,
     frozen_s: FrozenFlag = SAFETY.frozen_s,
     dataset: Annotated[
-        Path | None, typer.Option(help="Also save frames and their masks here, to correct and fit.")
+        Path | None, typer.Option(help="Also save frames and masks here, to correct and train on.")
     ] = None,
     every: Annotated[int, typer.Option(min=1, help="Take only every Nth frame.")] = 1,
     topic: common.TopicFlag = None,
@@ -43,11 +43,11 @@ def run(
     overwrite: common.OverwriteFlag = False,
     bit_depth: common.BitDepthFlag = 0,
 ) -> None:
-    """Segment SOURCE without ROS: labels/, unknown/, views/, frames.jsonl, report.html."""
+    """Segment SOURCE without ROS. Writes labels/, unknown/, views/, frames.jsonl, report.html."""
     footage = part(open_footage(source, topic, bit_depth), frames, every)
     options = SafetyOptions(max_age_s, hold_s, frozen_s=0 if footage.simulated else frozen_s)
     longest_s = SAFETY.definitions()["max_age_s"].high
-    gap_s = min(every * max_age_s, longest_s)  # skipping is no gap
+    gap_s = min(every * max_age_s, longest_s)  # frames skipped by --every are not a gap
     options = options.updated({"max_age_s": gap_s})
     if not overwrite:
         refuse_to_overwrite(output)

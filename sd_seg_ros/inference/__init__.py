@@ -1,1 +1,1 @@
-"""From a frame to labels and their uncertainty."""
+"""Computes labels and their uncertainty for a frame."""

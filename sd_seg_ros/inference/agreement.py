@@ -1,4 +1,4 @@
-"""How near an engine's answer is to the reference's."""
+"""Measures how closely an engine's result matches the reference engine's."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Agreement:
 
     @property
     def holds(self) -> bool:
-        """What every engine must reach. A NaN fails."""
+        """Whether all errors are within the limits that every engine must meet. A NaN fails."""
         return self.within(1)
 
     def within(self, share: float) -> bool:
@@ -72,7 +72,7 @@ class Agreement:
 
 
 def _relative_error(features: Any, reference: Any) -> float:
-    """0 for an answer that has none. A feature near zero counts as one of the usual size."""
+    """The relative RMS error, or 0 without features. Tiny features are scaled by the median."""
     if not len(features):
         return 0.0
     features, reference = np.asarray(features), np.asarray(reference)
@@ -81,7 +81,7 @@ def _relative_error(features: Any, reference: Any) -> float:
 
 
 def probe_frames(size: Size) -> list[np.ndarray]:
-    """Streets, since a network that recognises nothing is unsure everywhere."""
+    """Drawn streets to check an engine on. On noise, a network would be unsure everywhere."""
     return [
         cv2.convertScaleAbs(draw_street(1.0 + 3 * number, size), alpha=exposure)
         for number, exposure in enumerate(EXPOSURES)

@@ -1,4 +1,4 @@
-"""Which device and engine `auto` means on this machine."""
+"""Chooses the device and the engine for `auto`, and explains why a choice is unavailable."""
 
 from __future__ import annotations
 

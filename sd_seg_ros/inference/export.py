@@ -1,4 +1,4 @@
-"""All passes and their statistics as one ONNX graph. docs/export.md describes the file."""
+"""Writes the ONNX file of `sd-seg export`. docs/export.md describes it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The paper's two measures of uncertainty. It imports no torch, and takes its tensors too."""
+"""The paper's two measures of uncertainty, for NumPy arrays and torch tensors alike."""
 
 from __future__ import annotations
 

@@ -16,10 +16,10 @@ Path = tuple[tuple[float, ...], ...]
 
 
 def stratified_masks(network: Network, passes: int, generator: torch.Generator) -> Masks:
-    """Gains that drop each block or channel in as near to p * passes of the passes as can be.
+    """Masks that drop each block or channel in about p * passes of the passes.
 
-    Such a set is nearer to the average over all networks than independent draws are. What is kept
-    is scaled by the share that really is kept, so that its mean gain is 1 for any `passes`.
+    Such a set approximates the average over all networks better than independent draws do. What is
+    kept is scaled by the share that really is kept, so its mean gain is 1 for any `passes`.
 
     Among many passes some would be the same network, so the set is drawn again until none is, if
     the network has enough to choose from.
@@ -42,7 +42,7 @@ def _draw(network: Network, passes: int, generator: torch.Generator) -> Masks:
 
 
 def distinct_paths(masks: Masks) -> list[tuple[Path, float]]:
-    """Each different pass with its share of all passes. Those that start alike are neighbours."""
+    """Each distinct pass with its share of all passes, sorted so that common prefixes adjoin."""
     paths: list[Path] = list(
         zip(*(map(tuple, mask.tolist()) for mask in masks.values()), strict=True)
     ) or [()]

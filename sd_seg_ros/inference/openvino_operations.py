@@ -1,4 +1,4 @@
-"""Equal replacements for the operations that are slow in OpenVINO."""
+"""Equivalent replacements for the operations that are slow in OpenVINO."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a `Segmenter` can be told. The node's parameters and the commands' flags are these."""
+"""The options of a `Segmenter`. They are also the node's parameters and the commands' flags."""
 
 from __future__ import annotations
 
@@ -14,32 +14,38 @@ class SegmenterOptions(Settings):
     model: str = setting(
         "auto", "A shipped model's name, a weights or .onnx file, or auto.", live=True
     )
-    passes: int = setting(10, "Stochastic passes a frame. 1 drops nothing.", 1, 256, live=True)
+    passes: int = setting(
+        10,
+        "Number of stochastic passes for each frame. 1 runs the whole network once.",
+        1,
+        256,
+        live=True,
+    )
     device: str = setting("auto", "Where to compute: auto, cpu, cuda or cuda:N.")
     backend: str = setting(
         "auto",
-        "The engine: auto takes openvino on a CPU and torch on CUDA.",
+        "The inference engine. auto takes openvino on a CPU and torch on CUDA.",
         choices=("auto", "openvino", "torch", "onnxruntime", "reference"),
     )
     sampling: str = setting(
         "fixed",
-        "fixed draws the passes' masks once; fresh draws them for each frame, and is slow.",
+        "fixed chooses the dropped blocks once. fresh does so for each frame, which is slow.",
         choices=("fixed", "fresh"),
     )
-    seed: int = setting(0, "Seed of the passes' masks.", 0, 2**31 - 1)
+    seed: int = setting(0, "Random seed for choosing the dropped blocks.", 0, 2**31 - 1)
     calibration: str = setting(
-        "", "A file from `sd-seg calibrate`. Empty: the model's own.", live=True
+        "", "A file from `sd-seg calibrate`. If empty, the model's own is used.", live=True
     )
     threads: int = setting(
-        0, "CPU threads of openvino or onnxruntime. 0: one for each core.", 0, 1024
+        0, "CPU threads for openvino or onnxruntime. 0 uses one for each core.", 0, 1024
     )
     precision: str = setting(
         "auto",
-        "auto takes the fastest of 8, 16 and 32 bits whose results agree on this machine.",
+        "Number format. auto takes the fastest one that agrees with float32 on this machine.",
         choices=("auto", "float32", "int8"),
     )
     backbone_dir: str = setting(
-        "", "A folder with the model's backbone. Empty: SD_SEG_BACKBONE_DIR, or else Hugging Face."
+        "", "A folder with the model's backbone. Default: SD_SEG_BACKBONE_DIR, else Hugging Face."
     )
 
 

@@ -1,8 +1,8 @@
 """Which step runs on which passes, so that nothing is done twice.
 
-Passes form a tree: they are one and the same until the first mask in which they differ. So a
-step's output has a row for each distinct history, not for each pass, and a residual branch runs
-on just the rows that keep it.
+Passes share their computation up to the first block where their masks differ, so they form a tree.
+A step's output has a row for each distinct sequence of masks so far, not for each pass. A residual
+branch runs only on the rows that keep it.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from sd_seg_ros.network.graph import IMAGE, Masks, Network, Step, crop
 
 
 def schedule(network: Network, masks: Masks, max_rows: int) -> list[Chunk]:
-    """To be run in this order, on one dictionary of values."""
+    """Chunks that must run in this order, sharing one dictionary of values."""
     steps = {step.name: step for step in network.steps}
     paths = distinct_paths({name: steps[name].gains(mask) for name, mask in masks.items()})
     positions = {name: position for position, name in enumerate(masks)}
@@ -108,7 +108,7 @@ class _Branch(nn.Module):
 
 
 class Chunk(nn.Module):
-    """Passes that run as one batch. It skips the steps that the chunk before it left ready."""
+    """Passes that run as one batch. It reuses the steps that the previous chunk computed."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What the passes' probabilities say about each pixel. All of it is float32."""
+"""Per-pixel statistics of the passes' probabilities, all in float32."""
 
 from __future__ import annotations
 
@@ -42,9 +42,9 @@ def output_names(model: Model, probabilities: bool) -> list[str]:
 
 
 class PassMeans:
-    """Means over the passes, which come a few at a time.
+    """Accumulates means over the passes, a few passes at a time.
 
-    Maps are flat, which makes a CPU vectorise over the pixels instead of over a few classes.
+    The maps are flattened, so that a CPU vectorises over the pixels and not over the few classes.
     """
 
     def __init__(self, has_unknown: bool, p_log_p: Callable[[Tensor], Tensor]) -> None:
@@ -68,10 +68,10 @@ class PassMeans:
 
 
 def split_unknown(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """From (N, classes + 1, ...): the classes' probabilities, and that of none of them (N, ...).
+    """Splits logits (N, classes + 1, ...) into class probabilities and `unknown` (N, ...).
 
-    The second is the last entry of a softmax over all logits. It is taken from the first, which
-    a softmax over all would round to 0 / 0 where the network is sure of a thing.
+    `unknown` is the last entry of a softmax over all logits. The classes get a softmax of their
+    own, since renormalising the joint one would give 0 / 0 where `unknown` is near 1.
     """
     known, last = logits[:, :-1], logits[:, -1]
     top = known.amax(1)

@@ -1,4 +1,4 @@
-"""One storage file of a bag, as a recorder or a power loss left it."""
+"""Reads one storage file of a bag, even if a power loss has cut it short."""
 
 from __future__ import annotations
 
@@ -44,7 +44,11 @@ def opened(path: Path) -> Iterator[Contents]:
 
 
 def _readable(path: Path, stack: ExitStack) -> tuple[Path, bool]:
-    """The file, or a copy: unpacked, or with a journal that SQLite may replay into it."""
+    """A readable path, and whether the file is whole.
+
+    A compressed file is unpacked to a temporary copy. So is one with an SQLite journal, which is
+    replayed into the copy.
+    """
     journals = [each for end in ("-wal", "-journal") if (each := Path(f"{path}{end}")).exists()]
     if path.suffix != ".zstd" and not journals:
         return path, True
@@ -70,7 +74,7 @@ def _ros2_types() -> Any:
 
 
 def _unpacked(data: bytes) -> bytes:
-    """A recorder can compress each message."""
+    """Decompresses a message, if the recorder compressed it."""
     return mcap_scan.zstd_stream().decompress(data) if data[:4] == ZSTD_MAGIC else data
 
 

@@ -93,7 +93,7 @@ def _files_of(path: Path) -> list[Path]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """A file that was being compressed counts once, as the original."""
+    """The storage files in order. One that exists both plain and compressed counts once."""
     names = {
         each.name for each in folder.iterdir() if STORAGE.fullmatch(each.name) and each.is_file()
     }

@@ -1,4 +1,4 @@
-"""16-bit samples as 8-bit ones. Many cameras fill only the lowest 10 to 14 bits."""
+"""Converts 16-bit samples to 8 bits. Many cameras fill only the lowest 10 to 14 bits."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from sd_seg_ros.support.errors import InputError
 
-BIT_DEPTH_HELP = "How many bits of a 16-bit sample the camera fills, 8 to 16. 0: not given."
+BIT_DEPTH_HELP = "How many bits of a 16-bit sample the camera fills, 8 to 16. 0 means unknown."
 MOST_PARTIAL = 14
 
 
@@ -16,7 +16,7 @@ def check_bit_depth(bit_depth: int) -> None:
 
 
 def to_8_bits(samples: np.ndarray, bit_depth: int) -> np.ndarray:
-    """A picture that cannot be told from a very dark one is refused, until the depth is given."""
+    """If all samples fit in 14 bits, `bit_depth` is needed: the picture might just be dark."""
     largest = int(samples.max())
     if largest.bit_length() > max(bit_depth, MOST_PARTIAL):
         bit_depth = 16

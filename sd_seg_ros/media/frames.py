@@ -1,4 +1,4 @@
-"""What every kind of footage is turned into."""
+"""`Frame` and `Source`, the common form of images, videos, cameras and bags."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ class Frame:
     name: str  # unique in its source
     time_s: float | None  # since the start of the footage; a still has none
     picture: np.ndarray | InputError  # uint8 RGB, or why it could not be read
-    stamp_ns: int | None = None  # its header's, if it came as a message
-    lag_s: float = 0.0  # the receiver's clock when it came, less its stamp
+    stamp_ns: int | None = None  # the header's stamp, if the frame came as a message
+    lag_s: float = 0.0  # the receiver's clock on arrival, minus the stamp
 
     @property
     def rgb(self) -> np.ndarray:

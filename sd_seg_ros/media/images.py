@@ -86,12 +86,12 @@ def decode_image(data: bytes, bit_depth: int = 16) -> np.ndarray:
 
 
 def has_16_bit_colour(image: ImageFile.ImageFile) -> bool:
-    """Ask before its pixels are loaded."""
+    """Call this before the pixels are loaded."""
     return image.mode.startswith("RGB") and any(";16" in str(tile[3]) for tile in image.tile)
 
 
 def decode_16_bit_colour(data: bytes) -> np.ndarray:
-    """As uint16 RGBA."""
+    """Decodes the picture to uint16 RGBA."""
     if (bgra := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
         raise InputError("the picture is corrupt or cut short")
     return cv2.cvtColor(bgra, cv2.COLOR_BGRA2RGBA if bgra.shape[2] == 4 else cv2.COLOR_BGR2RGBA)

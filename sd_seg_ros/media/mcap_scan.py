@@ -53,7 +53,7 @@ def _records(file: IO[bytes], end: int) -> Iterator[tuple[int, bytes]]:
 
 
 def _inflated(data: bytes, compression: str) -> bytes:
-    """As far as the data goes."""
+    """Decompresses as much of a chunk as is there."""
     if compression == "lz4":
         from lz4.frame import LZ4FrameDecompressor
 

@@ -24,7 +24,7 @@ LONGEST_NAME = 250  # bytes, which leaves room for a suffix
 
 
 def is_drawn(source: str) -> bool:
-    """A file or folder of that name comes first."""
+    """Whether SOURCE means the drawn street. A file or folder of that name takes precedence."""
     return source == STREET and not Path(source).exists()
 
 

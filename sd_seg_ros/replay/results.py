@@ -33,17 +33,17 @@ def check_apart(source: Path, folder: Path) -> None:
 
 
 class ResultFolder:
-    """A frame's row is written after its pictures, so whatever stops the run, rows are whole.
+    """Writes each frame's pictures and then its row, so an interrupted run leaves whole rows.
 
-    Earlier results stay until there is a new one.
+    Earlier results stay until the first new frame has succeeded.
     """
 
     def __init__(self, folder: Path, classes: Sequence[str]) -> None:
         check_writable(folder)
         self._folder, self._rows, self._classes = folder, folder / "frames.jsonl", classes
         self._page = RunPage(folder, classes)
-        self._in_hand = folder / ".writing"  # names the frame that has pictures and no row yet
-        self._holds_earlier = self._rows.exists() or self._in_hand.exists()
+        self._in_progress = folder / ".writing"  # names the frame that has pictures and no row yet
+        self._holds_earlier = self._rows.exists() or self._in_progress.exists()
         self._waiting: list[str] = []
 
     def add(self, report: Report) -> None:
@@ -51,7 +51,7 @@ class ResultFolder:
         if report.segmentation is not None:
             if self._holds_earlier:
                 self._remove_earlier()
-            self._in_hand.write_text(row)
+            self._in_progress.write_text(row)
             self._write_pictures(report, report.segmentation)
         self._page.add(report)
         if not self._holds_earlier:
@@ -62,7 +62,7 @@ class ResultFolder:
     def close(self, source: str, model: str) -> bool:
         """Whether the folder now holds this run's results."""
         if not self._holds_earlier:
-            self._in_hand.unlink(missing_ok=True)
+            self._in_progress.unlink(missing_ok=True)
             self._page.close(source, model)
         return not self._holds_earlier
 
@@ -81,9 +81,9 @@ class ResultFolder:
         write_image(picture, rendering.flagged(strip, verdict, f"risk {report.risk:.2f}"))
 
     def _remove_earlier(self) -> None:
-        """The pictures that an earlier run lists as its own, and nothing else that is there."""
+        """Deletes the pictures that an earlier run lists as its own, and no other files."""
         rows = b"\n".join(
-            each.read_bytes() for each in (self._rows, self._in_hand) if each.exists()
+            each.read_bytes() for each in (self._rows, self._in_progress) if each.exists()
         )
         listed = set(re.findall(rb'^{"name": (".*?"), "time_s"', rows, re.M))
         for kind, suffix in PICTURES.items():

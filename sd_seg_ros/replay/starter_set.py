@@ -27,7 +27,7 @@ class StarterSet:
         write_atomically(folder / "labelmap.txt", "\n".join([*lines, ""]).encode())
 
     def add(self, frame: Frame, labels: np.ndarray) -> None:
-        """The mask goes first, since an image without one would stop `fit`."""
+        """Writes the mask first, since an image without a mask would stop `fit`."""
         mask = paint(resize_map(labels, frame.rgb.shape[:2]), self._colours)
         write_image(self._folder / "masks" / f"{frame.name}.png", mask)
         write_image(self._folder / "images" / f"{frame.name}.png", frame.rgb)

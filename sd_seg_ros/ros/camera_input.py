@@ -21,13 +21,15 @@ SUFFIX = "/compressed"
 
 
 def info_topic(image_topic: str) -> str:
-    """A camera's `camera_info` lies beside its images."""
+    """The `camera_info` topic in the image topic's namespace."""
     return image_topic.removesuffix(SUFFIX).rpartition("/")[0] + "/camera_info"
 
 
 def reliability_for(publishers: Sequence[Any]) -> ReliabilityPolicy:
-    """A reliable subscriber hears nothing from a best-effort camera, and a best-effort one loses
-    the large frames that a reliable camera would send again. So ours follow the camera.
+    """The reliability that matches the camera's.
+
+    A reliable subscriber receives nothing from a best-effort camera. A best-effort subscriber loses
+    large frames that a reliable camera would send again.
     """
     offers = {publisher.qos_profile.reliability for publisher in publishers}
     reliable = offers == {ReliabilityPolicy.RELIABLE}
@@ -52,7 +54,7 @@ class CameraInput:
         self._node.destroy_subscription(self._subscription)
 
     def check(self) -> None:
-        """Call this a few times a second."""
+        """Follows the camera's reliability, and explains a silence. Call it often."""
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         if publishers and (wanted := reliability_for(publishers)) != self._reliability:
             self._node.destroy_subscription(self._subscription)

@@ -1,4 +1,4 @@
-"""What the network's process tells the supervisor, over a socket. It answers with verdicts."""
+"""The socket between the perception process and the supervisor, which answers with verdicts."""
 
 from __future__ import annotations
 
@@ -17,36 +17,36 @@ Figures = Mapping[str, float | int | str]
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of one frame."""
+    """What became of one frame."""
 
     received_at: float  # on the steady clock, which all processes of a machine share
     has_result: bool
     reasons: frozenset[Reason]
     frame_id: str
     scores: Figures  # or the cause of its failure
-    counters: Figures  # of the node, which outlast the frame
+    counters: Figures  # about the node; still reported when the frame is stale
     camera: str = ""
 
 
 @dataclass(frozen=True)
-class Alive:
+class Heartbeat:
     """Sent a few times a second, and when a parameter changes."""
 
     safety: SafetyOptions
     hang_timeout_s: float
-    live_parameters: dict[str, Any]  # for a process that takes this one's place
+    live_parameters: dict[str, Any]  # handed to the next process after a restart
     paused: bool = False
 
 
 class Link:
-    """The network's end. Any thread may use it."""
+    """The perception process's end of the socket. Any thread may use it."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection, self._lock = connection, threading.Lock()
         self.inherited_parameters: dict[str, Any] = connection.recv()
 
-    def tell(self, news: Outcome | Alive) -> dict[str, Verdict]:
-        """Each camera's verdict, once the flags are out: nobody acts on a result before that."""
+    def send(self, news: Outcome | Heartbeat) -> dict[str, Verdict]:
+        """Sends the message, and returns each camera's verdict after the flags are published."""
         with self._lock:
             self._connection.send(news)
             return self._connection.recv()

@@ -39,7 +39,7 @@ def image_pixels(message: Image) -> np.ndarray:
 
 
 def byte_array(values: np.ndarray) -> array.array[int]:
-    """Given anything else, rclpy checks a message's data one element at a time."""
+    """Bytes as an `array`. rclpy would check any other type one element at a time."""
     data = array.array("B")
     data.frombytes(np.ascontiguousarray(values).data.cast("B"))
     return data
@@ -79,7 +79,7 @@ def read_status(message: DiagnosticArray) -> tuple[Verdict, dict[str, str]]:
 def scaled_camera_info(
     info: CameraInfo, header: Header, frame: tuple[int, int], size: tuple[int, int]
 ) -> CameraInfo:
-    """The camera as if it took pictures of `size` instead of `frame`, both (height, width)."""
+    """Scales `camera_info` from pictures of `frame` to pictures of `size`, both (height, width)."""
     x_scale = size[1] / frame[1] / max(1, info.binning_x)
     y_scale = size[0] / frame[0] / max(1, info.binning_y)
     # Coordinates count from the first pixel's centre, and scaling keeps its corner in place.

@@ -20,18 +20,22 @@ class NodeOptions(Settings):
         choices=("camera", "model"),
     )
     hang_timeout_s: float = setting(
-        20.0, "The node exits if one frame takes longer than this.", 0.5, 3600, live=True
+        20.0, "The node exits if one frame takes more seconds than this.", 0.5, 3600, live=True
     )
     bit_depth: int = setting(0, BIT_DEPTH_HELP, 0, 16, live=True)
     cameras: str = setting("", CAMERAS_HELP)
     calibrations: str = setting(
-        "", "Like `front=a.yaml, rear=b.yaml`, for cameras that have their own.", live=True
+        "", "A calibration for each camera, such as `front=a.yaml, rear=b.yaml`.", live=True
     )
-    autostart: bool = setting(True, "Activate at once. False waits for the lifecycle services.")
-    incidents_dir: str = setting("", "Where to save the seconds around a rising flag. Empty: off.")
-    incident_before_s: float = setting(5.0, "Seconds that an incident keeps from before.", 0, 60)
-    incident_after_s: float = setting(3.0, "Seconds that it keeps from after.", 0, 60)
-    incidents_max_mb: float = setting(2000.0, "Past this size, the oldest incidents go.", 1, 1e7)
+    autostart: bool = setting(True, "Activate at start. If false, wait for the lifecycle services.")
+    incidents_dir: str = setting(
+        "", "Folder for bags of the seconds around each incident. Empty turns it off."
+    )
+    incident_before_s: float = setting(5.0, "Seconds recorded before the flag rose.", 0, 60)
+    incident_after_s: float = setting(3.0, "Seconds recorded after the flag rose.", 0, 60)
+    incidents_max_mb: float = setting(
+        2000.0, "Above this total size, the oldest incidents are deleted.", 1, 1e7
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,4 +1,4 @@
-"""Sections of a parameter file that were meant for a node, and that ROS does not give it."""
+"""Finds sections of a parameter file that are meant for a node but do not match its name."""
 
 from __future__ import annotations
 

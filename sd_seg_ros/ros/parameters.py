@@ -66,7 +66,7 @@ class Parameters:
         return self.groups[kind]
 
     def live_values(self, groups: Mapping[type, Any]) -> dict[str, Any]:
-        """By name, those that can be changed while the node runs."""
+        """The values of the parameters that can be changed while the node runs, by name."""
         return {name: getattr(groups[kind], field) for name, (kind, field) in self._live.items()}
 
     def _with(self, values: Mapping[str, Any]) -> dict[type, Settings]:

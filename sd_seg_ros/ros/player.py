@@ -1,4 +1,4 @@
-"""Footage, published as a camera would."""
+"""Publishes recorded footage as a camera would."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ class Camera(Node):
 def paced(
     source: Source, rate_hz: float | None, stop: Stop, slower: float = 1.0
 ) -> Iterator[np.ndarray]:
-    """The frames, each when it is due: at `rate_hz`, or else at the footage's own times."""
+    """Yields each frame when it is due: at `rate_hz`, or else at the footage's own times."""
     due, previous_s, sent = time.monotonic(), 0.0, 0
     for frame in source.frames():
         if isinstance(frame.picture, InputError):

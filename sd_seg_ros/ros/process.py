@@ -1,4 +1,4 @@
-"""The life of a process with nodes in it: start, logging, Ctrl-C and exit status."""
+"""What every process with nodes needs: start-up, logging, Ctrl-C and the exit status."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Stop:
 
 @contextmanager
 def ros_context(args: Sequence[str] = ()) -> Iterator[Stop]:
-    """Starts ROS with our Fast DDS profile. Ctrl-C leaves it up, for a node's last words."""
+    """Starts ROS with our Fast DDS profile. Ctrl-C only sets a flag, so nodes can still publish."""
     os.environ.update(profile_environment(os.environ))
     stop = Stop()
     earlier = {number: signal.signal(number, stop.request) for number in STOP_SIGNALS}
@@ -62,9 +62,10 @@ def spin(node: Node, until: Callable[[], object]) -> None:
 
 
 def leave(node: Node) -> None:
-    """Destroys a node once its last message has had time to arrive.
+    """Destroys a node after its last message has had time to arrive.
 
-    The news that a publisher is gone can overtake that message, which is then dropped.
+    Otherwise the notice that the publisher is gone can overtake that message, which is then
+    dropped.
     """
     time.sleep(LAST_WORD_S)
     node.destroy_node()
@@ -105,7 +106,7 @@ def node_process(
 
 
 class RosLog(logging.Handler):
-    """Hands what the core logs to a node's logger."""
+    """Forwards Python's logging to a node's logger."""
 
     def __init__(self, node: Node) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Serialised messages: for a node that uses few of those it gets, and for large images."""
+"""Reads and writes serialised messages directly, which saves copying large images."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def map_of(data: bytes) -> np.ndarray:
 
 
 def serialised_image(pixels: np.ndarray, header: Header) -> bytes:
-    """`image_message` as it is sent, in one copy of the pixels instead of three."""
+    """The serialised form of `image_message`, made with one copy of the pixels instead of three."""
     message = image_message(pixels[:1], header)
     message.height, message.data = len(pixels), array.array("B", MARKER)
     head = serialize_message(message).rpartition(MARKER)[0][:-4]  # up to the length of `data`

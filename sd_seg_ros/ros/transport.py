@@ -32,7 +32,7 @@ def profile_variables(environment: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def profile_environment(environment: Mapping[str, str]) -> dict[str, str]:
-    """What to add to `environment`: nothing if the user has chosen a profile or transports."""
+    """The variables that select our profile, or none if the user has a profile or transports."""
     chosen = (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS")
     if any(map(environment.get, chosen)) or any(map(os.path.exists, PROFILE_FILES)):
         return {}
@@ -40,9 +40,9 @@ def profile_environment(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def flags_environment(environment: Mapping[str, str]) -> dict[str, str]:
-    """What to add for Fast DDS to use no shared memory, whose locks a frozen subscriber can hold.
+    """The variables that turn off shared memory, whose locks a frozen subscriber can hold.
 
-    Nothing, if the user has a profile of their own or a discovery that ours would not repeat.
+    There are none if the user has their own profile, or discovery settings that ours would lose.
     """
     given = {name: Path(environment[name]) for name in PROFILE_VARIABLES if environment.get(name)}
     ours = {profile_path({}).resolve(), profile_path({RANGE: "LOCALHOST"}).resolve()}

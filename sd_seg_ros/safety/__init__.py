@@ -1,1 +1,1 @@
-"""When not to trust a result. Nothing in here reads a clock, a file or a topic."""
+"""Decides when a result must not be trusted. Nothing here reads a clock, a file or a topic."""

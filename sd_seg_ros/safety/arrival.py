@@ -1,4 +1,4 @@
-"""When a frame came, for a process that may have been stopped meanwhile."""
+"""Estimates when a frame arrived, for a process that may have been suspended meanwhile."""
 
 from __future__ import annotations
 
@@ -9,16 +9,16 @@ DRAIN_S = 0.1  # what has queued up arrives in one burst
 
 
 class Arrivals:
-    """Frames that follow a stall may have waited all through it, so they date from its start.
+    """Frames that follow a stall may have been queued all through it, so they date from its start.
 
-    Their stamps cannot say, since a camera's clock need not be ours.
+    This works without stamps, which may be zero or from another clock.
     """
 
     def __init__(self) -> None:
         self._awake_at = self._stalled_since = self._drained_at = math.inf
 
     def awake(self, now: float, max_age_s: float) -> None:
-        """Call this many times a second."""
+        """Notes that the process is running. Call it many times a second."""
         if now - self._awake_at > max(LEAST_STALL_S, max_age_s / 2):
             self._stalled_since, self._drained_at = (
                 min(self._stalled_since, self._awake_at),

@@ -1,4 +1,4 @@
-"""Whether a picture has anything in it."""
+"""Detects pictures that show nothing, as from a covered lens."""
 
 from __future__ import annotations
 
@@ -19,8 +19,10 @@ def contrast(rgb: np.ndarray) -> float:
 
 
 def is_covered(rgb: np.ndarray, min_contrast: float) -> bool:
-    """Whether it is dark or plain, and all its contrast is in a line of text or in a smooth leak
-    of light. A `min_contrast` of 0 turns this off."""
+    """Whether the picture is dark or plain, apart from a line of text or a smooth light leak.
+
+    A `min_contrast` of 0 turns this check off.
+    """
     if not min_contrast:
         return False
     sample = cv2.resize(rgb, (8 * CELLS[0], 8 * CELLS[1]), interpolation=cv2.INTER_NEAREST)
@@ -32,9 +34,9 @@ def is_covered(rgb: np.ndarray, min_contrast: float) -> bool:
 
 
 def _detail(cells: np.ndarray, quarters: np.ndarray) -> float:
-    """The share of cells that stand out from their neighbours, but for the busiest rows.
+    """The share of cells that differ from their neighbours, not counting the busiest rows.
 
-    A median filter leaves slopes and straight edges as they are, so a leak of light has none.
+    A median filter preserves gradients and straight edges, so a light leak has no detail.
     """
     twist = quarters[::2, ::2] - quarters[1::2, ::2] - quarters[::2, 1::2] + quarters[1::2, 1::2]
     noise = min(float(np.median(abs(twist))), 2.5)  # any more is texture

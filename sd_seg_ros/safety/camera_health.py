@@ -1,4 +1,4 @@
-"""What only a run of frames can show about a camera. Times are in seconds."""
+"""Detects a frozen or looping camera from a sequence of frames. Times are in seconds."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ OVERLAY_SHARE = 0.2  # of the tiles, that a burnt-in clock may change in a dead 
 DOUBT_AFTER_S = 0.3
 # A picture is remembered while it is this recent, or among the last few. Longer loops are footage.
 MEMORY_S, LEAST_MEMORY, MOST_MEMORY = 3.0, 8, 128
-RETURNS, OF_FRAMES = 3, 8  # so many returns of old pictures are no chance
+RETURNS, OF_FRAMES = 3, 8  # 3 old pictures in 8 frames cannot be chance
 
 _MIXERS = np.random.default_rng(0).integers(2**64, size=3 * math.prod(TILE) // 8, dtype=np.uint64)
 
@@ -30,9 +30,11 @@ class RepeatWatch:
         self._returns: deque[bool] = deque(maxlen=OF_FRAMES)
 
     def reasons(self, now: float, rgb: np.ndarray, frozen_s: float) -> set[Reason]:
-        """A still picture is a doubt soon, and a fault after `frozen_s`, of which 0 is off.
+        """An unchanged picture is soon `repeating`, and `frozen` after `frozen_s`. 0 turns both
+        off.
 
-        One that comes back after another is sure at once, since no scene does that to the bit.
+        A picture that returns after a different one counts at once, since no real scene repeats
+        itself bit for bit.
         """
         if not frozen_s:
             self._known.clear()
@@ -45,13 +47,13 @@ class RepeatWatch:
         return {Reason.REPEATING} if returned or lasting else set()
 
     def _remember(self, now: float, rgb: np.ndarray) -> bool:
-        """Whether this is a picture from before the last one."""
+        """Stores the picture, and returns whether it repeats one from before the previous frame."""
         tiles, varied = _fingerprint(rgb)
         known = self._known[-MOST_MEMORY:]
         while len(known) > LEAST_MEMORY and now - known[0][0] > MEMORY_S:
             del known[0]
         allowed, returned = OVERLAY_SHARE * max(varied, len(tiles) / 2), False
-        # A clock stays in its place. Whatever moves through the picture soon adds up to more.
+        # A burnt-in clock keeps changing the same tiles. A moving object soon changes more.
         changes = [(each != tiles) | self._changed for _, each in reversed(known)]
         match = next((age for age, each in enumerate(changes) if each.sum() <= allowed), None)
         if match is None:
@@ -65,7 +67,7 @@ class RepeatWatch:
 
 
 def _fingerprint(rgb: np.ndarray) -> tuple[np.ndarray, int]:
-    """A hash of each tile, and how many are not flat: black borders and white sky never change."""
+    """A hash of each tile, and the number of tiles that are not a single flat colour."""
     rows, columns = TILE
     sample = cv2.resize(rgb, (TILES * columns, TILES * rows), interpolation=cv2.INTER_NEAREST)
     tiles = sample.reshape(TILES, rows, TILES, -1).swapaxes(1, 2).reshape(TILES**2, -1)

@@ -1,4 +1,4 @@
-"""Which stretch of time makes an incident. It is given the time with every call."""
+"""Buffers recent items, and decides which of them make up an incident. It is given the time."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 
-QUIET_S = 10.0  # that the flag must stay down, before its rising is a new incident
-MOST_BYTES = 400e6  # in memory, of which half may be from before
+QUIET_S = 10.0  # the flag must stay down this long before a new incident can begin
+MOST_BYTES = 400e6  # in memory; half of it may be from before the incident
 
 
 class Incidents(Generic[Item]):
@@ -38,7 +38,7 @@ class Incidents(Generic[Item]):
         self._ends_at = min(self._ends_at, now + self._after_s)
 
     def finished(self, now: float) -> list[Item]:
-        """An incident's items, once its time is over or memory is full. Else none."""
+        """Returns an incident's items once its time is over or memory is full, and else nothing."""
         if self._ends_at == math.inf or (now < self._ends_at and self._bytes < MOST_BYTES):
             return []
         items = [item for _, _, item in self._kept]

@@ -1,4 +1,4 @@
-"""What users can set: the node's `safety.*` parameters, and the terms of a calibration."""
+"""The node's `safety.*` parameters, and the thresholds that a calibration sets."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from sd_seg_ros.support.settings import Setting, Settings, setting
 
 FALSE_ALARM_RATE = Setting(0.01, "Share of normal frames that may be flagged.", 0.0001, 0.5)
 MIN_FRAMES = 100
-FLAGGED_SHARE = 0.15  # of held-out places' frames, by a model's own thresholds
+FLAGGED_SHARE = 0.15  # of frames from unseen places, that a model's own thresholds flag
 FROM_CALIBRATION = -1.0
 
 
@@ -29,37 +29,47 @@ class Thresholds(Settings):
 
 
 def _threshold(meaning: str, high: float) -> float:
-    return setting(0.0, f"{meaning} 0: the calibration's.", 0, high, live=True)
+    return setting(0.0, f"{meaning} 0 uses the calibration's threshold.", 0, high, live=True)
 
 
 def _edge(name: str) -> float:
-    text = f"{Region.definitions()[name].help} -1: the calibration's."
+    text = f"{Region.definitions()[name].help} -1 uses the calibration's."
     return setting(FROM_CALIBRATION, text, FROM_CALIBRATION, 1, live=True)
 
 
 @dataclass(frozen=True)
 class SafetyOptions(Settings):
     max_age_s: float = setting(
-        0.5, "stale: no result from a frame received this recently.", 0.02, 60, live=True
+        0.5,
+        "Raises `stale` if the newest result's frame was received more seconds ago.",
+        0.02,
+        60,
+        live=True,
     )
     hold_s: float = setting(
-        1.0, "The flag clears after this long without a reason.", 0, 60, live=True
+        1.0, "Seconds without any reason before `unsafe` clears.", 0, 60, live=True
     )
     max_expected_error: float = _threshold(
-        "uncertain: the model expects a larger share of its labels ahead to be wrong.", 1
+        "Raises `uncertain` if the expected share of wrong labels ahead is higher.", 1
     )
-    max_epistemic: float = _threshold("uncertain: mean epistemic uncertainty ahead is higher.", 1)
-    max_novelty: float = _threshold("unfamiliar: the frame's novelty is higher.", 1e6)
+    max_epistemic: float = _threshold(
+        "Raises `uncertain` if mean epistemic uncertainty ahead is higher.", 1
+    )
+    max_novelty: float = _threshold("Raises `unfamiliar` if the frame's novelty is higher.", 1e6)
     region_left: float = _edge("left")
     region_top: float = _edge("top")
     region_right: float = _edge("right")
     region_bottom: float = _edge("bottom")
     min_contrast: float = setting(
-        3.0, "blind: the picture varies by fewer grey levels. 0: off.", 0, 128, live=True
+        3.0,
+        "Raises `blind` if the picture varies by fewer grey levels. 0 turns it off.",
+        0,
+        128,
+        live=True,
     )
     frozen_s: float = setting(
         3.0,
-        "frozen: no new picture for this long. 0, or simulated time: off.",
+        "Raises `frozen` after this many seconds of one picture. Off at 0 and in simulated time.",
         0,
         3600,
         live=True,
@@ -69,7 +79,7 @@ class SafetyOptions(Settings):
     )
     max_unknown_object: float = setting(
         0.001,
-        "unknown_object: one such thing ahead covers a larger share of the picture. 1: off.",
+        "Raises `unknown_object` if one covers a larger share of the picture. 1 turns it off.",
         1e-6,
         1,
         live=True,

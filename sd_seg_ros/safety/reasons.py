@@ -1,4 +1,4 @@
-"""Why the flag is up."""
+"""The named reasons for which the safety flag is raised."""
 
 from __future__ import annotations
 
@@ -31,6 +31,6 @@ DOUBTS = {Reason.UNCERTAIN, Reason.UNFAMILIAR, Reason.UNKNOWN_OBJECT, Reason.REP
 
 
 def names(reasons: Iterable[Reason]) -> list[str]:
-    """Faults first, and always in the same order."""
+    """The reasons' names, in a fixed order with faults first."""
     present = set(reasons)
     return [reason.value for reason in Reason if reason in present]

@@ -1,4 +1,4 @@
-"""Several cameras' names, and settings that each camera has its own of."""
+"""Parses the names of several cameras, and settings that differ between them."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import re
 
 from sd_seg_ros.support.errors import InputError
 
-CAMERAS_HELP = "Several cameras' names, like `front,rear`. Each has its topics under its name."
+CAMERAS_HELP = "Names of several cameras, such as `front,rear`. Each name prefixes its topics."
 MOST_CAMERAS = 8
 
 
 def camera_names(text: str) -> tuple[str, ...]:
-    """The one camera of a node that names none is called ""."""
+    """Parses the `cameras` parameter. If it is empty, there is one camera, with an empty name."""
     names = tuple(name.strip() for name in text.split(",") if name.strip())
     well_formed = all(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) for name in names)
     if not well_formed or len(set(names)) < len(names) or len(names) > MOST_CAMERAS:
@@ -27,7 +27,7 @@ def topic_of(camera: str, name: str) -> str:
 
 
 def by_camera(setting: str, text: str, cameras: str) -> dict[str, str]:
-    """From `front=a, rear=b`."""
+    """Parses text such as `front=a, rear=b`."""
     items = [item.partition("=") for item in text.split(",") if item.strip()]
     values = {name.strip(): value.strip() for name, _, value in items}
     known = set(camera_names(cameras)) - {""}

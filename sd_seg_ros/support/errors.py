@@ -14,7 +14,7 @@ class InputError(ValueError):
 
 
 class EngineError(RuntimeError):
-    """An engine gave an answer that cannot be true."""
+    """An engine failed, or returned an impossible result such as NaN."""
 
 
 @contextmanager

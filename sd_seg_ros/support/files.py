@@ -17,7 +17,7 @@ from sd_seg_ros.support.errors import InputError
 
 
 def cache_folder() -> Path:
-    """For what can be made again."""
+    """The folder for files that can be rebuilt, such as compiled graphs."""
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "sd_seg_ros"
 
 
@@ -36,7 +36,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def check_writable(folder: Path) -> None:
-    """Before the work, not after it."""
+    """Creates the folder and tries to write in it, so that a command fails before its work."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -54,7 +54,7 @@ def plain_name(path: Path) -> Iterator[str]:
 
 
 def printable(name: str) -> str:
-    """A file's name, with the bytes that are no UTF-8 spelt out."""
+    """A file's name with any bytes that are not UTF-8 escaped."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
@@ -72,7 +72,7 @@ def read_lines(path: Path, comments: bool = False) -> list[tuple[int, str]]:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """A YAML file of `name: value` lines."""
+    """Reads a YAML file that must hold a mapping."""
     try:
         values = yaml.safe_load(path.read_bytes())
     except (OSError, yaml.YAMLError) as error:
@@ -83,7 +83,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def check_format_version(values: dict[str, Any], newest: int) -> None:
-    """Refuses what a later release wrote, before any of it is misread."""
+    """Refuses a file in a newer format than this release can read."""
     if (version := int(values["format_version"])) > newest:
         raise InputError(
             f"its format version is {version}, and this release reads up to {newest}: "

@@ -22,7 +22,7 @@ def track(
     done: int = 0,
     note: Callable[[], str] = str,
 ) -> Iterator[Item]:
-    """Yields the items. A log file cannot redraw a bar, so it gets a line now and then."""
+    """Yields the items while showing a bar. Outside a terminal, it prints a line now and then."""
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),

@@ -28,7 +28,7 @@ class Setting:
 
     @property
     def allowed(self) -> str:
-        """The end of the sentence "It must be ..."."""
+        """The allowed values in words, for error messages and ROS descriptors."""
         if isinstance(self.default, bool):
             return "true or false"
         if isinstance(self.default, str):
@@ -87,7 +87,7 @@ class Settings:
 
     @classmethod
     def complete(cls: type[S], values: Mapping[str, Any]) -> S:
-        """From stored values, where one that is missing must not fall back to its default."""
+        """Builds the settings from stored values. A missing value is an error, not a default."""
         settings = cls().updated(values)
         if missing := [name for name in cls.definitions() if name not in values]:
             raise InputError(f"{missing[0]} is missing")

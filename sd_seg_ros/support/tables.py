@@ -1,4 +1,4 @@
-"""Figures as a table that reads well in a terminal and pastes into the docs."""
+"""Formats figures as Markdown tables, which also read well in a terminal."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def markdown_table(rows: Sequence[Mapping[str, object]]) -> str:
 
 
 def plain(text: str) -> str:
-    """Keeps a name from being read as Markdown or HTML."""
+    """Escapes text, so that it is not read as Markdown or HTML."""
     return re.sub(r"[\\`*\[\]<>&|~$]|\b_|_\b", r"\\\g<0>", " ".join(printable(text).split()))
 
 

@@ -1,4 +1,4 @@
-"""The picture that explains a frame: its labels, doubt, things, flag, legend and stamp."""
+"""Draws the overlay: labels, uncertainty, unknown objects, the flag, a legend and the stamp."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def draw_overlay(
     caption: str,
     size: tuple[int, int],
 ) -> np.ndarray:
-    """Doubt is striped, unknown things are outlined, and so is the region that is judged."""
+    """High uncertainty is striped. Unknown objects and the judged region are outlined."""
     colours, line = meaningful_colours(tuple(classes)), max(1, size[0] // 360)
     painted = rendering.draw_view("labels", result, colours, size)
     picture = cv2.addWeighted(resize_frame(rgb, size), 0.55, painted, 0.45, 0)
@@ -63,7 +63,7 @@ def draw_overlay(
 def explained_view(
     view: str, result: Segmentation, classes: Sequence[str], size: tuple[int, int]
 ) -> np.ndarray:
-    """`views.draw_view` in the meaningful colours, and the labels with their legend."""
+    """A view in the colours of `palette`. The labels view gets a legend."""
     colours = meaningful_colours(tuple(classes))
     picture = rendering.draw_view(view, result, colours, size)
     shown = _present(result.labels) if view == "labels" else []
@@ -73,7 +73,7 @@ def explained_view(
 def _draw_legend(
     picture: np.ndarray, entries: Sequence[tuple[str, tuple[int, int, int]]], top: int = 0
 ) -> np.ndarray:
-    """In rows from `top` on, in place."""
+    """Draws the legend into the picture, in rows that begin at `top`."""
     height, x, y = _text_height(picture), 0, top
     for name, colour in entries:
         if x and x + height + _text_width(name, height) > picture.shape[1]:
@@ -97,7 +97,7 @@ def _text_width(text: str, height: int) -> int:
 
 
 def _write(picture: np.ndarray, text: str, corner: tuple[int, int]) -> int:
-    """On a dark patch. Returns its width."""
+    """Writes the text on a dark patch, and returns the patch's width."""
     (x, y), height = corner, _text_height(picture)
     width = _text_width(text, height)
     cv2.rectangle(picture, corner, (x + width - 1, y + height - 1), DARK, -1)

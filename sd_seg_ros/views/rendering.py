@@ -1,4 +1,4 @@
-"""Results as pictures for people. Scales are fixed, so that a calm frame looks calm."""
+"""Draws results as pictures. Colour scales are fixed, so frames can be compared by eye."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Compiled graphs on disk, so that only a robot's first start pays for compiling."""
+"""Caches compiled graphs on disk, so that only a robot's first start has to compile."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ DIGEST_BYTES = 32
 
 
 def key(*ingredients: object) -> str:
-    """Names a graph after all that went into it, our own code included."""
+    """A cache key from everything that determines the graph, including our source code."""
     return hashlib.sha256(repr((_code_digest(), ingredients)).encode()).hexdigest()[:32]
 
 

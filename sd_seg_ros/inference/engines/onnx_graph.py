@@ -87,7 +87,7 @@ def onnx_graph(
     enlarged: bool,
     familiarity: Familiarity | None = None,
 ) -> onnx.ModelProto:
-    """Unless they are `enlarged`, the maps have the sizes that they have in `Statistics`."""
+    """The pass tree as ONNX. With `enlarged`, all maps have the input's size."""
     rows = rows_at_a_time(model, size, device_type)
     tree = PassTree(model, masks, rows, probabilities="probabilities" in names)
     graph, example = (

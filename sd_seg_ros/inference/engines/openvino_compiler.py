@@ -39,13 +39,15 @@ def compile_graph(
     probabilities: bool,
     precisions: Sequence[str],
 ) -> bytes:
-    """In the fastest of these precisions that agrees with float32, or else in that: a byte with
-    its place in `PRECISIONS`, and then the graph as `Core.import_model` takes it.
+    """Compiles in the fastest of `precisions` that agrees with float32, or else in float32.
 
-    Converting holds Python's lock for up to seconds at a time. A caller off the main thread has
-    other threads to think of, such as the node's heartbeat, so its graph is compiled elsewhere.
-    So is a graph of many or of large passes: tracing it splinters a heap by gigabytes, unless
-    malloc was told from the start to map large blocks by themselves.
+    The result is one byte, the precision's index in `PRECISIONS`, and then the graph as
+    `Core.import_model` takes it.
+
+    Two cases are compiled in a child process. One is a call from outside the main thread, since
+    converting holds the GIL for seconds and would stall the node's other threads. The other is a
+    large graph, since tracing it fragments the heap by gigabytes unless malloc was configured at
+    start-up to map large blocks separately.
     """
     small = len(distinct_paths(masks)) <= min(MAX_PATHS_HERE, rows_at_a_time(model, size, "cpu"))
     if small and threading.current_thread() is threading.main_thread():

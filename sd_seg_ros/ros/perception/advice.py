@@ -1,4 +1,4 @@
-"""What the perception node's log says about its frames, each thing once or seldom."""
+"""Logs failed frames at a limited rate, and suggests calibrating if the scene stays unfamiliar."""
 
 from __future__ import annotations
 

@@ -37,7 +37,7 @@ PREFIX = "incident-"
 
 
 class Record(NamedTuple):
-    """Of a frame, or of a verdict that changed without one. It copies nothing."""
+    """A frame with its results, or a change of verdict without a frame. Nothing is copied."""
 
     camera: str
     clock_ns: int
@@ -49,7 +49,7 @@ class Record(NamedTuple):
 
 
 class BlackBox:
-    """A thread of its own writes, so that a slow or full disk holds up nothing."""
+    """It writes on its own thread, so that a slow or full disk delays nothing else."""
 
     def __init__(self, node: Node, options: NodeOptions) -> None:
         require("incidents_dir", "rosbags")
@@ -73,7 +73,7 @@ class BlackBox:
                 self._incidents.flag(now, verdict.unsafe)
 
     def watch(self, verdicts: Mapping[str, Verdict]) -> None:
-        """Call this a few times a second, for when no frames come."""
+        """Records changes of verdict and saves a finished incident. Call it often."""
         for camera, verdict in verdicts.items():
             if verdict != self._verdicts.get(camera):
                 self.add(Record(camera, self._node.get_clock().now().nanoseconds, verdict, {}))
@@ -126,7 +126,7 @@ class BlackBox:
         return next(bag.glob("*.mcap"))
 
     def _prune(self) -> None:
-        """The newest stays, whatever its size."""
+        """Deletes the oldest incidents above the size limit. The newest always stays."""
         files = sorted(self._folder.glob(f"{PREFIX}*.mcap"), key=lambda path: path.stat().st_mtime)
         while len(files) > 1 and sum(path.stat().st_size for path in files) > self._most_bytes:
             files.pop(0).unlink()

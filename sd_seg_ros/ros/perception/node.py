@@ -1,6 +1,7 @@
-"""The perception node, in the network's process. Its executor only takes frames in and keeps house.
+"""The perception node. Its executor receives frames and runs timers; a worker does the rest.
 
-The supervisor starts it, with the descriptor of their socket and then the user's arguments.
+The supervisor starts this module as a process, with their socket's descriptor and then the user's
+arguments.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.inference.segmenter import is_exported
 from sd_seg_ros.ros.camera_input import CameraInput
 from sd_seg_ros.ros.classes import ClassAnnouncer
-from sd_seg_ros.ros.link import Alive, Link
+from sd_seg_ros.ros.link import Heartbeat, Link
 from sd_seg_ros.ros.options import NODE_NAME, NODE_NAMESPACE, NodeOptions
 from sd_seg_ros.ros.parameters import Parameters
 from sd_seg_ros.ros.perception.black_box import BlackBox
@@ -49,7 +50,7 @@ AWAKE_S, HOUSEKEEPING_S = 0.05, 0.25
 
 
 class PerceptionNode(LifecycleNode):
-    """Its model is loaded in every state. It takes images only while it is active."""
+    """A lifecycle node. The model stays loaded in every state, but only `active` takes images."""
 
     def __init__(self, link: Link) -> None:
         super().__init__(
@@ -82,14 +83,14 @@ class PerceptionNode(LifecycleNode):
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time can pause
         self._awake = self.create_timer(AWAKE_S, self._note_awake, clock=steady)
         self._awake.cancel()
-        self.create_timer(HOUSEKEEPING_S, self._keep_house, clock=steady)
+        self.create_timer(HOUSEKEEPING_S, self._housekeeping, clock=steady)
         for service in self.services:
             if service.srv_type is ChangeState:
-                service.callback = partial(_refusing_odd_transitions, service.callback)
+                service.callback = partial(_refuse_invalid_transitions, service.callback)
         if options.autostart:
             self.trigger_configure()
             self.trigger_activate()
-        self._say_alive(settings.groups)
+        self._send_heartbeat(settings.groups)
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
         options, self._arrivals = self._settings[NodeOptions], Arrivals()
@@ -104,7 +105,7 @@ class PerceptionNode(LifecycleNode):
                     self.create_subscription(CameraInfo, topic, keep, qos_profile_sensor_data)
                 )
         self._awake.reset()
-        self._say_alive(self._settings.groups)
+        self._send_heartbeat(self._settings.groups)
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
@@ -113,7 +114,7 @@ class PerceptionNode(LifecycleNode):
         while self._infos:
             self.destroy_subscription(self._infos.pop())
         self._awake.cancel()
-        self._say_alive(self._settings.groups)
+        self._send_heartbeat(self._settings.groups)
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_error = on_deactivate
@@ -135,13 +136,13 @@ class PerceptionNode(LifecycleNode):
     def _note_awake(self) -> None:
         self._arrivals.awake(time.monotonic(), self._settings[SafetyOptions].max_age_s)
 
-    def _keep_house(self) -> None:
+    def _housekeeping(self) -> None:
         self.failure = self._server.beyond_recovery()
         for camera in self._cameras:
             camera.check()
         if self._engines.refused == _engine_config(self._settings.groups):
-            self._take_back(self._engines.loaded.config)
-        verdicts = self._say_alive(self._settings.groups)
+            self._revert_parameters(self._engines.loaded.config)
+        verdicts = self._send_heartbeat(self._settings.groups)
         for name, pipeline in self._server.pipelines.items():
             if (
                 verdicts[name].fault
@@ -151,17 +152,17 @@ class PerceptionNode(LifecycleNode):
         if self._black_box:
             self._black_box.watch(verdicts)
 
-    def _take_back(self, in_use: EngineConfig) -> None:
+    def _revert_parameters(self, in_use: EngineConfig) -> None:
         values = {
             name: getattr(in_use.options, name) for name in ("model", "calibration", "passes")
         }
         values["calibrations"] = ", ".join(map("=".join, in_use.calibrations.items()))
         self.set_parameters_atomically([Parameter(k, value=v) for k, v in values.items()])
 
-    def _say_alive(self, groups: Mapping[type, Any]) -> dict[str, Verdict]:
+    def _send_heartbeat(self, groups: Mapping[type, Any]) -> dict[str, Verdict]:
         active, timeout_s = bool(self._cameras), groups[NodeOptions].hang_timeout_s
         live = self._settings.live_values(groups) | {"autostart": active}
-        return self._link.tell(Alive(groups[SafetyOptions], timeout_s, live, paused=not active))
+        return self._link.send(Heartbeat(groups[SafetyOptions], timeout_s, live, paused=not active))
 
     def _check_region(self, groups: Mapping[type, Any]) -> None:
         calibration = self._engines.loaded.segmenter.calibration
@@ -173,7 +174,7 @@ class PerceptionNode(LifecycleNode):
             if config != self._engines.loaded.config:
                 _check_files(config)
             self._engines.change(config)
-        self._say_alive(new)
+        self._send_heartbeat(new)
 
 
 def _engine_config(groups: Mapping[type, Any]) -> EngineConfig:
@@ -184,7 +185,7 @@ def _engine_config(groups: Mapping[type, Any]) -> EngineConfig:
 
 
 def _check_files(config: EngineConfig) -> None:
-    """What is quick to check, so that the caller hears of it."""
+    """Checks that the files exist and can be read, so that `set_parameters` can refuse them."""
     if not is_exported(model := config.options.model) and installed("torch"):
         from sd_seg_ros.network.catalogue import find_model
 
@@ -197,7 +198,7 @@ def _keep_info(outputs: Outputs, info: CameraInfo) -> None:
     outputs.camera_info = info
 
 
-def _refusing_odd_transitions(
+def _refuse_invalid_transitions(
     change: Callable[[Any, Any], Any], request: Any, response: Any
 ) -> Any:
     """Before Kilted, rclpy raises on a transition that the state does not have."""

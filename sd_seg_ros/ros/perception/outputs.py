@@ -1,4 +1,4 @@
-"""What the perception node publishes for a camera. An image that nobody wants is not made."""
+"""One camera's publishers. An image without subscribers is not computed."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Outputs:
         self._frame_id, self._size = "", (360, 480)
 
     def serve_model(self, classes: Sequence[str], has_unknown: bool) -> None:
-        """The costmap waits for `unknown` if it has a publisher."""
+        """Advertises `unknown` only if the model gives it, since the costmap then waits for it."""
         self._classes = classes
         for topic in OF_UNKNOWN:
             if has_unknown and topic not in self._images:
@@ -81,7 +81,7 @@ class Outputs:
                 )
 
     def overlay_without_picture(self, verdict: Verdict) -> None:
-        """Otherwise RViz would go on showing the last frame, with its OK."""
+        """Publishes the flag on black. Otherwise RViz would keep showing the last frame as OK."""
         if (publisher := self._images["view/overlay"]).get_subscription_count():
             card = draw_flag(np.zeros((*self._size, 3), np.uint8), verdict)
             now = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=self._frame_id)

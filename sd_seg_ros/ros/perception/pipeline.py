@@ -85,7 +85,7 @@ class CameraPipeline:
             "dropped": dropped,
         }
         outcome = job.received_at, has_result, report.reasons, header.frame_id, scores, counters
-        verdict = self._link.tell(Outcome(*outcome, job.camera))[job.camera]
+        verdict = self._link.send(Outcome(*outcome, job.camera))[job.camera]
         self._publish(job, report, verdict, {**scores, **counters})
         self._watchdog.note(time.monotonic(), report.error)
         self._advice.on(report, time.monotonic())

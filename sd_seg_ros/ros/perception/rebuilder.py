@@ -36,8 +36,8 @@ class LoadedEngine(NamedTuple):
 
 class Rebuilder:
     def __init__(self, config: EngineConfig) -> None:
-        self.frame_sizes: dict[str, Size] = {}  # by camera, to build for
-        self.refused: EngineConfig | None = None  # the last one, if it could not be built
+        self.frame_sizes: dict[str, Size] = {}  # by camera; a new engine is prepared for these
+        self.refused: EngineConfig | None = None  # the last request, if it could not be built
         self.loaded = self._build(config, None)
         self._worker: Worker[EngineConfig] = Worker("rebuilds", self._rebuild)
 
@@ -73,13 +73,13 @@ class Rebuilder:
             site.check_model(files[camera], segmenter.source, segmenter.fingerprint)
         for size in list(self.frame_sizes.values()):
             segmenter.prepare(size)
-        _warn_of_gaps(segmenter)
+        _warn_of_missing_outputs(segmenter)
         return LoadedEngine(
             config, segmenter, {k: segmenter.with_calibration(v) for k, v in sites.items()}
         )
 
 
-def _warn_of_gaps(segmenter: Segmenter) -> None:
+def _warn_of_missing_outputs(segmenter: Segmenter) -> None:
     if not segmenter.has_epistemic:
         log.warning(
             "with passes:=%d this model's passes cannot differ, so `uncertainty` is not published",

@@ -1,4 +1,4 @@
-"""Which engine runs a frame whose shape is new."""
+"""Chooses the engine for a frame whose size differs from the camera's usual one."""
 
 from __future__ import annotations
 
@@ -13,13 +13,15 @@ LASTING_FRAMES = 5  # in a row, before a new shape is worth compiling for
 
 
 class Shapes:
-    """For one camera. A stray frame is run uncompiled, since compiling takes seconds."""
+    """Compiling takes seconds, so a new size runs uncompiled until it has lasted a few frames."""
 
     def __init__(self) -> None:
         self.usual: Size | None = None
         self._odd: Size | None = None
         self._odd_frames = 0
-        self._uncompiled: tuple[Segmenter, Segmenter] | None = None  # for which, and itself
+        self._uncompiled: tuple[Segmenter, Segmenter] | None = (
+            None  # the compiled one, and its twin
+        )
 
     def ready(self, segmenter: Segmenter, size: Size) -> Segmenter:
         if self.usual not in (None, size) and not segmenter.is_prepared(size):

@@ -11,7 +11,7 @@ Item = TypeVar("Item")
 
 
 class Worker(Generic[Item]):
-    """Items may come in several lanes, which take turns."""
+    """Items may come in several lanes, such as one for each camera. The lanes take turns."""
 
     def __init__(self, name: str, work: Callable[[Item], None]) -> None:
         self._work = work

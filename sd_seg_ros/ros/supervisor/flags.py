@@ -11,7 +11,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from std_msgs.msg import Bool, Header
 
-from sd_seg_ros.ros.link import Alive, Figures, Outcome
+from sd_seg_ros.ros.link import Figures, Heartbeat, Outcome
 from sd_seg_ros.ros.messages import status_message
 from sd_seg_ros.ros.options import NODE_NAME, NODE_NAMESPACE, NodeOptions
 from sd_seg_ros.safety.monitor import Monitor, Verdict, joint
@@ -25,7 +25,7 @@ HEARTBEAT_S, DIAGNOSTICS_PERIOD_S = 0.05, 1.0
 
 
 class FlagsNode(Node):
-    """Users' arguments are meant for the perception node, so a stand-in for that resolves them."""
+    """The user's arguments name the perception node, so a stand-in with its name resolves them."""
 
     def __init__(self) -> None:
         stand_in = Node(
@@ -44,7 +44,7 @@ class FlagsNode(Node):
             start_parameter_services=False,
             parameter_overrides=[Parameter("use_sim_time", value=simulated)],
         )
-        self.simulated, self._speaks_for = simulated, stand_in.get_fully_qualified_name()
+        self.simulated, self._perception_name = simulated, stand_in.get_fully_qualified_name()
         resolve = stand_in.resolve_topic_name
         self._flags = {
             camera: [
@@ -63,10 +63,10 @@ class FlagsNode(Node):
         self.logs_changes = True
 
     @property
-    def seconds_to_beat(self) -> float:
+    def seconds_to_heartbeat(self) -> float:
         return max(0.0, self._beat_due - time.monotonic())
 
-    def follow(self, settings: Alive) -> None:
+    def follow(self, settings: Heartbeat) -> None:
         for monitor in self._monitors.values():
             monitor.options, monitor.paused = settings.safety, settings.paused
 
@@ -76,7 +76,7 @@ class FlagsNode(Node):
         self._newest[outcome.camera] = outcome
 
     def fail(self, reason: Reason, cause: str) -> None:
-        """For what goes wrong with the network's process, and not with a frame."""
+        """Raises a fault for every camera, when the perception process itself has failed."""
         for camera in self._monitors:
             self.note(
                 Outcome(
@@ -86,7 +86,7 @@ class FlagsNode(Node):
         self.publish()
 
     def publish(self) -> dict[str, Verdict]:
-        """Whatever has changed, or is due."""
+        """Publishes the flags and diagnostics that have changed or are due."""
         now, before = time.monotonic(), self._sent
         self._sent = verdicts = {name: each.verdict(now) for name, each in self._monitors.items()}
         if verdicts != before or now >= self._beat_due:
@@ -113,7 +113,7 @@ class FlagsNode(Node):
                 newest.counters,
                 newest.frame_id,
             )
-        name = f"{self._speaks_for}/{camera}".rstrip("/")
+        name = f"{self._perception_name}/{camera}".rstrip("/")
         self._diagnostics.publish(status_message(header, name, verdict, {**scores, **counters}))
         if changed and self.logs_changes:
             clock = datetime.now().astimezone().isoformat(" ", "milliseconds")

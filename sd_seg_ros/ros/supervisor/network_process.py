@@ -1,4 +1,4 @@
-"""The network's process, as the supervisor sees it. Nothing in here waits on it for long."""
+"""The supervisor's handle on the perception process. No call blocks for long."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from multiprocessing import Pipe
 from typing import Any
 
-from sd_seg_ros.ros.link import Alive, Outcome
+from sd_seg_ros.ros.link import Heartbeat, Outcome
 from sd_seg_ros.safety.monitor import Verdict
 
 COMMAND = [sys.executable, "-m", "sd_seg_ros.ros.perception.node"]
@@ -29,17 +29,17 @@ class NetworkProcess:
             command = [*COMMAND, str(theirs.fileno()), *args]
             self.process = subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()])
         signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
-        self.has_spoken, self.silent_s = False, 0.0
+        self.has_started, self.silent_s = False, 0.0
 
     def answer(
-        self, decide: Callable[[Outcome | Alive], dict[str, Verdict]], timeout_s: float
+        self, decide: Callable[[Outcome | Heartbeat], dict[str, Verdict]], timeout_s: float
     ) -> None:
-        """Takes one message, if it comes in time."""
+        """Answers one message with the verdicts, if it arrives within the timeout."""
         start = time.monotonic()
         try:
             if self._connection.poll(timeout_s):
                 self._connection.send(decide(self._connection.recv()))
-                self.has_spoken, self.silent_s = True, 0.0
+                self.has_started, self.silent_s = True, 0.0
                 return
         except (EOFError, ConnectionError):  # it is ending, and its status will say why
             time.sleep(timeout_s)

@@ -1,4 +1,4 @@
-"""The process that `sd-seg node` starts. It keeps the flags going, whatever the network's does."""
+"""The process that `sd-seg node` starts. It publishes the flags even if the network fails."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import NoReturn
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from sd_seg_ros.ros.link import Alive, Outcome
+from sd_seg_ros.ros.link import Heartbeat, Outcome
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.process import RosLog, Stop, exit_now, leave, ros_context
 from sd_seg_ros.ros.supervisor.flags import FlagsNode
@@ -33,7 +33,7 @@ class Supervisor:
         self, flags: FlagsNode, args: Sequence[str], environment: Mapping[str, str]
     ) -> None:
         self._flags, self._args, self._environment = flags, args, environment
-        self._settings = Alive(SafetyOptions(), NodeOptions().hang_timeout_s, {})
+        self._settings = Heartbeat(SafetyOptions(), NodeOptions().hang_timeout_s, {})
         self._network = NetworkProcess(args, environment, {})
         self._restarted_at: list[float] = []
         self._ending = False
@@ -41,7 +41,7 @@ class Supervisor:
         self._executor.add_node(flags)
 
     def serve(self, stop: Stop) -> int:
-        """Until Ctrl-C, or until the network is beyond recovery. Returns the exit status."""
+        """Runs until Ctrl-C, or until the network is beyond recovery. Returns the exit status."""
         while not stop.requested:
             self._step()
             status = self._network.process.poll()
@@ -65,13 +65,13 @@ class Supervisor:
         self._network.close()
 
     def _step(self) -> None:
-        self._network.answer(self._decide, self._flags.seconds_to_beat)
+        self._network.answer(self._decide, self._flags.seconds_to_heartbeat)
         if self._flags.simulated:
             self._executor.spin_once(timeout_sec=0)  # for /clock
         self._flags.publish()
 
-    def _decide(self, news: Outcome | Alive) -> dict[str, Verdict]:
-        if isinstance(news, Alive):
+    def _decide(self, news: Outcome | Heartbeat) -> dict[str, Verdict]:
+        if isinstance(news, Heartbeat):
             self._settings = news
             self._flags.follow(news)
         elif not self._ending:
@@ -80,7 +80,7 @@ class Supervisor:
 
     def _is_silent(self) -> bool:
         patience_s = max(self._settings.hang_timeout_s, LEAST_SILENCE_S)
-        return self._network.has_spoken and self._network.silent_s > patience_s
+        return self._network.has_started and self._network.silent_s > patience_s
 
     def _restart(self, signal: int) -> bool:
         cause, now = f"the network's process was killed by signal {signal}", time.monotonic()

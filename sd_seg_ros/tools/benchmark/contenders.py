@@ -1,4 +1,4 @@
-"""The ways of segmenting a frame that are compared. Each can be built in another process."""
+"""The engines that a benchmark compares. Each can also be built in another process."""
 
 from __future__ import annotations
 
@@ -41,11 +41,11 @@ class Contender:
         )
 
     def peak_memory(self, frame: np.ndarray) -> dict[str, float]:
-        """Of a new process that imports, builds and segments twice."""
+        """The peak memory of a new process that builds the engine and segments two frames."""
         return _in_a_new_process(self._peak_memory_here, frame)
 
     def calls_a_second(self, frame: np.ndarray) -> float:
-        """In a new process, which leaves no threads behind."""
+        """Measured in a new process, so that no threads are left behind in this one."""
         return _in_a_new_process(self._calls_a_second_here, frame)
 
     def _calls_a_second_here(self, frame: np.ndarray) -> float:

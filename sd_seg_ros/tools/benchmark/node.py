@@ -42,7 +42,7 @@ PAUSE_S = 5.0
 
 
 class _Listener(Planner):
-    """The example planner, with a stopwatch."""
+    """The example planner, which also records when each message arrives."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -75,7 +75,7 @@ class _Listener(Planner):
             self.beats.append(time.monotonic())
 
 
-class _Metronome(threading.Thread):
+class _FrameSender(threading.Thread):
     """Sends prepared frames at a fixed rate, so that the camera costs what a driver would."""
 
     def __init__(self, camera: Camera, size: tuple[int, int], rate_hz: float) -> None:
@@ -156,8 +156,8 @@ def measure_node(
         if costmap:
             processes["costmap_cpu_ms"] = children.enter_context(node_process(POSE, "costmap"))
         camera, listener = Camera(fov_deg=street.FOV_DEG if costmap else None), _Listener()
-        metronome = _Metronome(camera, size, rate_hz)
-        metronome.start()
+        sender = _FrameSender(camera, size, rate_hz)
+        sender.start()
 
         def listen(for_s: float, or_until: Any = bool) -> None:
             end = time.monotonic() + for_s
@@ -176,7 +176,7 @@ def measure_node(
                 raise EngineError("the node published no uncertainty")
             first_result_s = time.monotonic() - launched_at
             listen(warm_up_s)
-            first, memory = len(metronome.stamps), [_memory_mb(node.pid)]
+            first, memory = len(sender.stamps), [_memory_mb(node.pid)]
             listener.beats = [time.monotonic()]
             cpu_before = {name: _cpu_seconds(each.pid) for name, each in processes.items()}
             while (left_s := listener.beats[0] + seconds - time.monotonic()) > 0:
@@ -185,12 +185,12 @@ def measure_node(
             cpu = {
                 name: _cpu_seconds(each.pid) - cpu_before[name] for name, each in processes.items()
             }
-            sent, beats = metronome.stamps[first:], [*listener.beats, time.monotonic()]
+            sent, beats = sender.stamps[first:], [*listener.beats, time.monotonic()]
             listen(1.0)  # for the frames that are still on their way
             of_pause = _pause(listener, listen, node.pid) if pause else {}
         finally:
-            metronome.finished.set()
-            metronome.join()
+            sender.finished.set()
+            sender.join()
             camera.destroy_node()
             listener.destroy_node()
 

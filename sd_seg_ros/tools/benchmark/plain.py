@@ -1,6 +1,6 @@
-"""What a user would build instead: the network exported plainly, and run once for each pass.
+"""The baseline: the network exported to ONNX as it is, and run once for each pass.
 
-It imports no torch, so that its memory is its own.
+This module imports no torch, so that torch does not count towards its memory.
 """
 
 from __future__ import annotations

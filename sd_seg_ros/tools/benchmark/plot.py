@@ -1,4 +1,4 @@
-"""Time against the number of passes."""
+"""Plots each engine's time against the number of passes."""
 
 from __future__ import annotations
 
