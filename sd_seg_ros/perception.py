@@ -9,14 +9,14 @@ import numpy as np
 
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.media.frames import Frame
-from sd_seg_ros.safety.camera_health import RepeatWatch
+from sd_seg_ros.safety.camera_health import RepeatWatch, lateness
 from sd_seg_ros.safety.monitor import Monitor, Verdict
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_ros.segmentation import Segmentation
-from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.errors import InputError, cause_of
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,12 @@ class Report:
     risk: float = math.inf
     error: Exception | None = None  # why there is no segmentation
     region: Region = field(default_factory=Region)  # the part of the picture that was judged
+    cause: str = ""  # what went wrong, if the frame failed or is late
 
     @classmethod
     def failed(cls, frame: Frame, error: Exception) -> Report:
         reasons = frozenset([Reason.BAD_FRAME if isinstance(error, InputError) else Reason.ERROR])
-        return cls(frame, Verdict.of(reasons), reasons, error=error)
+        return cls(frame, Verdict.of(reasons), reasons, error=error, cause=cause_of(error))
 
     def checked(self) -> Segmentation:
         """Returns the segmentation, or raises the error that prevented it."""
@@ -69,14 +70,14 @@ class Perception:
             return Report.failed(frame, error)
         judge = Judge(self.segmenter, self.options)
         assessment = judge(frame.rgb, result)
-        reasons = assessment.reasons | self._camera_reasons(frame, time)
-        scores, risk = assessment.scores, assessment.risk
-        return Report(frame, Verdict.of(reasons), reasons, result, scores, risk, None, judge.region)
-
-    def _camera_reasons(self, frame: Frame, time: float | None) -> set[Reason]:
-        reasons = set()
+        reasons = assessment.reasons
         if time is not None:
-            reasons = self._repeats.reasons(time, frame.rgb, self.options.frozen_s)
-        if 0 < self.options.max_stamp_age_s < abs(frame.lag_s):
-            reasons.add(Reason.LATE)
-        return reasons
+            reasons |= self._repeats.reasons(time, frame.rgb, self.options.frozen_s)
+        # A driver that does not stamp its frames sends zero.
+        late = lateness(frame.lag_s, self.options.max_stamp_age_s) if frame.stamp_ns else ""
+        if late:
+            reasons |= {Reason.LATE}
+        figures = assessment.scores, assessment.risk
+        return Report(
+            frame, Verdict.of(reasons), reasons, result, *figures, None, judge.region, late
+        )

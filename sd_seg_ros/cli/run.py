@@ -18,6 +18,7 @@ from sd_seg_ros.support.files import holds_something, refuse_to_overwrite
 HoldFlag = Annotated[float, typer.Option(help="Seconds that the flag stays up after a reason.")]
 MaxAgeFlag = Annotated[float, typer.Option(help="A gap between frames of more seconds is stale.")]
 FrozenFlag = Annotated[float, typer.Option(help="Seconds of one picture until frozen. 0 is off.")]
+StampFlag = Annotated[float, typer.Option(help="A stamp older in seconds is late. 0 is off.")]
 SAFETY = SafetyOptions()
 
 
@@ -34,6 +35,7 @@ def run(
     hold_s: HoldFlag = SAFETY.hold_s,
     max_age_s: MaxAgeFlag = SAFETY.max_age_s,
     frozen_s: FrozenFlag = SAFETY.frozen_s,
+    max_stamp_age_s: StampFlag = SAFETY.max_stamp_age_s,
     dataset: Annotated[
         Path | None, typer.Option(help="Also save frames and masks here, to correct and train on.")
     ] = None,
@@ -45,7 +47,9 @@ def run(
 ) -> None:
     """Segment SOURCE without ROS. Writes labels/, unknown/, views/, frames.jsonl, report.html."""
     footage = part(open_footage(source, topic, bit_depth), frames, every)
-    options = SafetyOptions(max_age_s, hold_s, frozen_s=0 if footage.simulated else frozen_s)
+    if footage.simulated:  # its world may stand still, and its recorder may have the wall clock
+        frozen_s = max_stamp_age_s = 0
+    options = SafetyOptions(max_age_s, hold_s, frozen_s=frozen_s, max_stamp_age_s=max_stamp_age_s)
     longest_s = SAFETY.definitions()["max_age_s"].high
     gap_s = min(every * max_age_s, longest_s)  # frames skipped by --every are not a gap
     options = options.updated({"max_age_s": gap_s})

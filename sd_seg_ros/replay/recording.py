@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sd_seg_ros.media.frames import Source
 from sd_seg_ros.perception import Perception
@@ -12,6 +13,10 @@ from sd_seg_ros.replay.starter_set import StarterSet
 from sd_seg_ros.safety.reasons import names
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.progress import track
+
+log = logging.getLogger(__name__)
+
+OTHER_CLOCK_S = 24 * 3600  # no frame is delayed this long
 
 
 @dataclass
@@ -32,6 +37,8 @@ def replay(
     """An unreadable frame is counted and skipped. An engine's failure is raised."""
     tally = Tally()
     for frame in track(footage.frames(), "segmenting", footage.count):
+        if tally.frames == 0 and frame.stamp_ns and abs(frame.lag_s) > OTHER_CLOCK_S:
+            _ignore_stamps(perception)
         results.add(report := perception.step(frame, frame.time_s))
         tally.frames += 1
         tally.unsafe += report.verdict.unsafe
@@ -43,3 +50,13 @@ def replay(
         if starter:
             starter.add(frame, labels)
     return tally
+
+
+def _ignore_stamps(perception: Perception) -> None:
+    """For a bag that was converted or recorded again, where every frame would be `late`."""
+    if perception.options.max_stamp_age_s:
+        perception.options = replace(perception.options, max_stamp_age_s=0)
+        log.warning(
+            "the stamps are on another clock than the recording, so no frame is checked for age. "
+            "A node would call such frames late, unless safety.max_stamp_age_s is 0"
+        )

@@ -110,7 +110,9 @@ def _row(report: Report) -> dict[str, object]:
         "fault": verdict.fault,
         "reasons": names(verdict.reasons),
     }
+    if report.cause:
+        row["cause"] = report.cause
     if report.segmentation is None:
-        return row | {"cause": str(report.error)}
+        return row
     scores = {"risk": report.risk, **report.scores}
     return row | {name: x if math.isfinite(x) else None for name, x in scores.items()}

@@ -1,4 +1,4 @@
-"""Detects a frozen or looping camera from a sequence of frames. Times are in seconds."""
+"""Detects a camera whose frames are frozen, looping or old. Times are in seconds."""
 
 from __future__ import annotations
 
@@ -74,3 +74,14 @@ def _fingerprint(rgb: np.ndarray) -> tuple[np.ndarray, int]:
     varied = int((tiles[:, 3:] != tiles[:, :-3]).any(1).sum())
     words = tiles.view(np.uint64)
     return (words ^ words >> np.uint64(32)) @ (_MIXERS | np.uint64(1)), varied
+
+
+def lateness(lag_s: float, max_stamp_age_s: float) -> str:
+    """Why a frame whose stamp is `lag_s` behind the clock is `late`, or an empty string."""
+    if not 0 < max_stamp_age_s < abs(lag_s):
+        return ""
+    return (
+        f"the frame's stamp is {abs(lag_s):.1f} s {'behind' if lag_s > 0 else 'ahead of'} the "
+        "node's clock. If the camera has another clock, synchronise the two (for a bag or a "
+        "simulator, set use_sim_time), or set safety.max_stamp_age_s to 0 to ignore stamps"
+    )

@@ -75,7 +75,11 @@ class SafetyOptions(Settings):
         live=True,
     )
     max_stamp_age_s: float = setting(
-        0.0, "late: a frame's stamp is this far from the node's clock. 0: off.", 0, 3600, live=True
+        1.0,
+        "Raises `late` if a frame's stamp is more seconds from the node's clock. 0 turns it off.",
+        0,
+        3600,
+        live=True,
     )
     max_unknown_object: float = setting(
         0.001,

@@ -17,6 +17,13 @@ class EngineError(RuntimeError):
     """An engine failed, or returned an impossible result such as NaN."""
 
 
+def cause_of(error: Exception) -> str:
+    """The error in one line."""
+    if isinstance(error, InputError):
+        return str(error)
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"
+
+
 @contextmanager
 def errors_as_one_line() -> Iterator[None]:
     """A user's mistake ends the process with status 2, and an engine's failure with 1."""

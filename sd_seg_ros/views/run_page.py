@@ -102,9 +102,9 @@ class RunPage:
         stretch.end, stretch.frames = place, stretch.frames + 1
         stretch.reasons |= report.verdict.reasons
         stretch.fault |= report.verdict.fault
-        if report.error and len(stretch.causes) < 3:
-            stretch.causes.add(printable(str(report.error)))
-        elif report.segmentation and report.risk > stretch.worst_risk:
+        if report.cause and len(stretch.causes) < 3:
+            stretch.causes.add(printable(report.cause))
+        if report.segmentation and report.risk > stretch.worst_risk:
             stretch.worst_risk = report.risk
             if len(self._stretches) <= MOST_PICTURED:
                 data = cv2.imencode(".jpg", self._overlay(report, when)[:, :, ::-1])[1].tobytes()

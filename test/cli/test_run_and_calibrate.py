@@ -109,6 +109,25 @@ def test_a_model_with_unknown_writes_it_too(capsys, tmp_path, road_and_box):
     assert not list((tmp_path / "out/unknown").iterdir())
 
 
+@pytest.mark.parametrize(
+    ("lag_s", "flags", "late"),
+    [(0.9, (), False), (2, (), True), (2, ("--max-stamp-age-s", 0), False), (10**9, (), False)],
+)
+def test_a_bags_old_frames_are_late_unless_it_has_two_clocks(
+    capsys, tmp_path, street, lag_s, flags, late
+):
+    bag = write_bag(tmp_path, "MCAP", {"/cam": [vars(encode(street[0], "rgb8"))]}, [5], None, lag_s)
+    outcome = sd_seg(capsys, "run", bag, "-o", tmp_path / "out", *MODEL, *flags)
+    row = json.loads((tmp_path / "out/frames.jsonl").read_text())
+    assert (
+        ("late" in row["reasons"])
+        == row["fault"]
+        == ("2.0 s behind" in row.get("cause", ""))
+        == late
+    )
+    assert ("another clock" in outcome.err) == (lag_s == 10**9)
+
+
 def test_a_gap_in_a_bag_is_stale_and_rows_carry_their_stamps(capsys, tmp_path, site, calm_frames):
     times = [7.000000001, 7.25, 10.25, 10.5, 11, 11.5]
     frames = [vars(encode(rgb, "rgb8")) for rgb in calm_frames]

@@ -175,20 +175,29 @@ def test_passes_that_cannot_be_built_are_taken_back(rig, order):
 
 
 @pytest.mark.parametrize(
-    "seconds", [itertools.repeat(0), itertools.repeat(7), itertools.count(999, -1)]
+    ("seconds", "limit_s"),
+    [(itertools.repeat(0), 1), (itertools.repeat(7), 0), (itertools.count(999, -1), 0)],
 )
-def test_odd_stamps_are_passed_on_and_raise_nothing(rig, calm_frames, seconds):
-    rig.stream(calm_frames, stamp=lambda: Time(sec=next(seconds)))
-    for _ in range(4):
-        assert not read_status(rig.next("status", lambda m: m.header.stamp in rig.stamps))[0].fault
+def test_zero_stamps_raise_nothing_and_nor_do_any_with_the_check_off(
+    rig, calm_frames, seconds, limit_s
+):
+    with rig.parameters({"safety.max_stamp_age_s": limit_s}):
+        rig.stream(calm_frames, stamp=lambda: Time(sec=next(seconds)))
+        for _ in range(4):
+            status = rig.next("status", lambda m: m.header.stamp in rig.stamps)
+            assert not read_status(status)[0].fault
+        rig.stream(calm_frames)
+        rig.next("status", lambda m: m.header.stamp in rig.stamps)
 
 
-def test_an_old_stamp_is_late_if_asked(rig, calm_frames):
-    assert rig.set("safety.max_stamp_age_s", 2).successful
-    assert not read_status(rig.next("status"))[0].fault
-    rig.stream(calm_frames, stamp=lambda: Time(sec=int(time.time()) - 5))
-    assert rig.wait_for_reason(Reason.LATE).fault
-    assert rig.set("safety.max_stamp_age_s", 0).successful
+@pytest.mark.parametrize(("offset_s", "said"), [(-2, "s behind"), (3600, "s ahead of")])
+def test_a_stamp_far_from_the_clock_is_late_with_both_ways_out(rig, calm_frames, offset_s, said):
+    before = len(rig.process.log)
+    rig.stream(calm_frames, stamp=lambda: Time(sec=int(time.time()) + offset_s))
+    verdict, values = read_status(rig.next("status", lambda m: m.header.stamp in rig.stamps))
+    assert verdict.fault and Reason.LATE in verdict.reasons
+    for words in (said, "synchronise", "set safety.max_stamp_age_s to 0"):
+        assert words in values["cause"] and words in rig.process.log[before:]
 
 
 def test_paused_simulated_time_stops_neither_heartbeat_nor_staleness(site, calm_frames):

@@ -5,8 +5,11 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 
-def write_bag(folder, storage, topics, times_s=None, compression=None):
-    """Frames are a tenth of a second apart, unless they are given times."""
+def write_bag(folder, storage, topics, times_s=None, compression=None, lag_s=10**9):
+    """Frames are a tenth of a second apart, unless they are given times.
+
+    Each is recorded `lag_s` after its stamp. By default, the two are on different clocks.
+    """
     ros1 = storage == "ROS1"
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
     path = folder / ("drive.bag" if ros1 else "drive")
@@ -25,5 +28,5 @@ def write_bag(folder, storage, topics, times_s=None, compression=None):
                 header = store.types["std_msgs/msg/Header"](*([0] if ros1 else []), stamp, "camera")
                 data = np.frombuffer(fields["data"], np.uint8)
                 message = store.types[kind](header=header, **fields | {"data": data})
-                writer.write(connection, 10**18 + time_ns, serialise(message, kind))
+                writer.write(connection, round(lag_s * 10**9) + time_ns, serialise(message, kind))
     return str(path)

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections import defaultdict, deque
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.parameter import Parameter
+from rclpy.parameter import Parameter, parameter_value_to_python
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Header
@@ -103,6 +103,7 @@ class Rig:
         self.listen("status", DiagnosticArray)
         self.listen("/diagnostics", DiagnosticArray)
         self._setter = self.client(SetParameters, "set_parameters")
+        self._getter = self.client(GetParameters, "get_parameters")
         self.camera = self._stream = None
         self._closing = False
         self._spinner = threading.Thread(target=self._spin)
@@ -227,8 +228,19 @@ class Rig:
         return future.result()
 
     def get(self, name):
-        request = GetParameters.Request(names=[name])
-        return self.call(self.client(GetParameters, "get_parameters"), request).values[0]
+        return self.call(self._getter, GetParameters.Request(names=[name])).values[0]
+
+    @contextmanager
+    def parameters(self, values):
+        """Changes live parameters for the length of a block, so that tests can share a node."""
+        earlier = {name: parameter_value_to_python(self.get(name)) for name in values}
+        try:
+            for name, value in values.items():
+                assert self.set(name, value).successful
+            yield self
+        finally:
+            for name, value in earlier.items():
+                assert self.set(name, value).successful
 
     def set(self, name, value):
         request = SetParameters.Request(

@@ -15,12 +15,6 @@ LOG_PERIOD_S = 5.0
 UNFAMILIAR_FOR_S = 5.0
 
 
-def cause_of(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    return f"{type(error).__name__}: {' '.join(str(error).split())}"
-
-
 class Advice:
     def __init__(self, model: str) -> None:
         self._model = model
@@ -33,7 +27,7 @@ class Advice:
             reason = Reason.BAD_FRAME if isinstance(report.error, InputError) else Reason.ERROR
             if now - self._logged_at.get(reason, -math.inf) >= LOG_PERIOD_S:
                 self._logged_at[reason] = now
-                log.error("%s: %s", reason.value, cause_of(report.error))
+                log.error("%s: %s", reason.value, report.cause)
             return
         unfamiliar = Reason.UNFAMILIAR in report.reasons and Reason.BLIND not in report.reasons
         self._unfamiliar_since = min(self._unfamiliar_since, now) if unfamiliar else math.inf

@@ -12,7 +12,7 @@ from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.perception import Perception, Report
 from sd_seg_ros.ros.link import Figures, Link, Outcome
 from sd_seg_ros.ros.options import NodeOptions
-from sd_seg_ros.ros.perception.advice import Advice, cause_of
+from sd_seg_ros.ros.perception.advice import Advice
 from sd_seg_ros.ros.perception.black_box import BlackBox, Record, recorded_maps
 from sd_seg_ros.ros.perception.outputs import Outputs
 from sd_seg_ros.ros.perception.shapes import Shapes
@@ -74,9 +74,9 @@ class CameraPipeline:
     def _deliver(self, job: Job, report: Report, dropped: int) -> None:
         header, has_result = job.message.header, report.error is None
         self._served += has_result
-        scores: Figures = {"risk": report.risk, **report.scores}
-        if report.error:
-            scores = {"cause": cause_of(report.error)}
+        scores: Figures = {"risk": report.risk, **report.scores} if has_result else {}
+        if report.cause:
+            scores = {**scores, "cause": report.cause}
         counters: Figures = {
             "model": self._segmenter.runner.name,
             "passes": self._segmenter.passes,

@@ -7,8 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sd_seg_ros.ros.perception.advice import cause_of
-from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.errors import InputError, cause_of
 
 BUILD_TIMEOUT_S = 600.0  # compiling a large model for many passes takes minutes
 MAX_ERRORS_IN_A_ROW, MAX_ERROR_SECONDS = 10, 5.0  # both must be passed
