@@ -4,6 +4,7 @@ import array
 import itertools
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -25,7 +26,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Header
 
 from sd_seg_ros.ros.messages import read_status
-from support.commands import SD_SEG
+from support.commands import ROOT, SD_SEG
 from support.frames import encode
 
 PATIENCE_S = 60
@@ -98,10 +99,12 @@ class Rig:
         self.camera_topic = f"/camera{number}/image_raw"
         self.node = rclpy.create_node(f"rig{number}")
         self.heard = defaultdict(partial(deque, maxlen=2000))  # (time, message), by topic
+        self._subscriptions = []
         self.listen("unsafe", Bool)
         self.listen("fault", Bool)
         self.listen("status", DiagnosticArray)
         self.listen("/diagnostics", DiagnosticArray)
+        self._subscriptions.clear()  # those four stay
         self._setter = self.client(SetParameters, "set_parameters")
         self._getter = self.client(GetParameters, "get_parameters")
         self.camera = self._stream = None
@@ -143,9 +146,15 @@ class Rig:
         if kind is Image:
             self.heard[topic] = deque(maxlen=30)
         name = topic if topic.startswith("/") else f"{self.namespace}/{topic}"
-        self.node.create_subscription(
+        subscription = self.node.create_subscription(
             kind, name, lambda message: self.heard[topic].append((time.monotonic(), message)), 10
         )
+        self._subscriptions.append(subscription)
+
+    def stop_listening(self):
+        """Ends what `listen` began. The node would go on making those images."""
+        while self._subscriptions:
+            self.node.destroy_subscription(self._subscriptions.pop())
 
     def since(self, topic, start=0.0):
         return [message for at, message in list(self.heard[topic]) if at >= start]
@@ -247,3 +256,10 @@ class Rig:
             parameters=[Parameter(name, value=value).to_parameter_msg()]
         )
         return self.call(self._setter, request).results[0]
+
+
+def sabotaged_rig(order, parameters, args=()):
+    """A node whose engine misbehaves as the file `order` says."""
+    order.write_text("")
+    command = (sys.executable, ROOT / "test/support/sabotaged_node.py", order)
+    return Rig(parameters, command=command, args=args)

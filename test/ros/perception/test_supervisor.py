@@ -26,12 +26,6 @@ from support.rig import PATIENCE_S, SLACK_S, Process, Rig, wait_for
 LONGEST_GAP_S, UNSAFE_WITHIN_S = 0.2, 0.6
 
 
-@pytest.fixture(scope="module")
-def shared_rig(site):
-    with Rig({"calibration": site, "safety.hold_s": 0}) as rig:
-        yield rig
-
-
 @pytest.fixture
 def rig(rig, calm_frames):
     rig.stream(calm_frames)
@@ -115,7 +109,7 @@ def test_subscribers_frozen_at_500_random_instants_never_silence_the_flags(rig):
 
 
 @pytest.mark.newest_only
-def test_a_replayed_run_gets_the_reasons_that_the_live_one_got(site, calm_frames, tmp_path):
+def test_a_replayed_run_gets_the_reasons_that_the_live_one_got(rig, site, calm_frames, tmp_path):
     random = np.random.default_rng(0)
     scenes = [None, faults.fog, None, "drop-out", None, faults.blocked, None]
     script = {}
@@ -131,7 +125,7 @@ def test_a_replayed_run_gets_the_reasons_that_the_live_one_got(site, calm_frames
         ]
 
     options = SafetyOptions(max_age_s=1.5, hold_s=0.9)
-    with Rig({"calibration": site, "safety.max_age_s": 1.5, "safety.hold_s": 0.9}) as rig:
+    with rig.parameters({"safety.max_age_s": 1.5, "safety.hold_s": 0.9}):
         rig.stream(calm_frames, rate_hz=4)
         rig.wait_until_safe()
         rig.stop_stream()
@@ -143,7 +137,7 @@ def test_a_replayed_run_gets_the_reasons_that_the_live_one_got(site, calm_frames
         live = [m for m in rig.since("status", start) if m.header.frame_id == "scripted"]
 
     frames = [vars(encode(rgb, "rgb8")) for rgb in script.values()]
-    bag = open_source(write_bag(tmp_path, "MCAP", {"/cam": frames}, list(script)))
+    bag = open_source(write_bag(tmp_path, "MCAP", {"/cam": frames}, list(script), lag_s=0))
     perception = Perception(Segmenter(calibration=site, device="cpu"), options)
     replayed = story(perception.step(frame, frame.time_s).verdict for frame in bag.frames())
     assert story(read_status(message)[0] for message in live) == replayed

@@ -1,8 +1,8 @@
 """The flag of a real node process while things go wrong around it and inside it."""
 
 import itertools
+import shutil
 import signal
-import sys
 import time
 
 import numpy as np
@@ -10,31 +10,29 @@ import pytest
 from builtin_interfaces.msg import Time
 from rosgraph_msgs.msg import Clock
 
+from sd_seg_ros import InputError
+from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.network.catalogue import find_model
 from sd_seg_ros.ros.messages import read_status, stamp_seconds
+from sd_seg_ros.ros.perception.advice import LOG_PERIOD_S
+from sd_seg_ros.ros.perception.rebuilder import EngineConfig, Rebuilder
 from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.tools.simulation import faults
-from support.commands import ROOT, SD_SEG
-from support.rig import PATIENCE_S, SLACK_S, Process, Rig, image, wait_for
+from support.commands import SD_SEG
+from support.rig import PATIENCE_S, SLACK_S, Process, Rig, image, sabotaged_rig, wait_for
 
 MAX_AGE_S, HEARTBEAT_S, HOLD_S = 0.5, 0.05, 0.3
 DEADLINE_S = MAX_AGE_S + HEARTBEAT_S + SLACK_S
-
-
-def sabotaged_rig(site, order, **parameters):
-    order.write_text("")
-    command = (sys.executable, ROOT / "test/support/sabotaged_node.py", order)
-    return Rig({"calibration": site, "safety.hold_s": HOLD_S, **parameters}, command=command)
+PARAMETERS = {"safety.hold_s": HOLD_S}
 
 
 @pytest.fixture(scope="module")
-def order(tmp_path_factory):
-    return tmp_path_factory.mktemp("sabotage") / "order"
-
-
-@pytest.fixture(scope="module")
-def shared_rig(site, order):
-    with sabotaged_rig(site, order) as rig:
+def simulated(site):
+    """A second node, whose simulated clock stands still at 5 s."""
+    parameters = {"use_sim_time": True, "safety.frozen_s": 0.2, "safety.hold_s": 0}
+    with Rig({"calibration": site, **parameters}) as rig:
+        clock = rig.node.create_publisher(Clock, "/clock", 1)
+        rig.node.create_timer(0.1, lambda: clock.publish(Clock(clock=Time(sec=5))))
         yield rig
 
 
@@ -50,7 +48,7 @@ def rig(rig, order, calm_frames):
 
 
 def test_the_flags_life_from_start_to_camera_loss_and_ctrl_c(site, calm_frames):
-    with Rig({"calibration": site}) as rig:
+    with Rig({"calibration": site}, namespace="/seg") as rig:  # the default, so no remapping
         assert rig.wait_for_reason(Reason.STARTING).fault
         wait_for(lambda: len(rig.since("unsafe")) >= 10)
         assert all(message.data for message in rig.since("unsafe") + rig.since("fault"))
@@ -61,6 +59,7 @@ def test_the_flags_life_from_start_to_camera_loss_and_ctrl_c(site, calm_frames):
             t: next(at for at, m in list(rig.heard[t]) if not m.data) for t in ("fault", "unsafe")
         }
         assert cleared["unsafe"] - cleared["fault"] > 1.0 - SLACK_S  # the hold time
+        assert ("perception", "/seg") in rig.node.get_node_names_and_namespaces()
 
         rig.disconnect_camera()
         lost_at = time.monotonic()
@@ -84,6 +83,20 @@ def test_ctrl_c_while_starting_exits_0():
     process.close()
 
 
+def test_a_flood_of_malformed_frames_is_logged_once(rig, calm_frames):
+    if "bad_frame: " in rig.process.log:
+        time.sleep(LOG_PERIOD_S)  # past the throttle of an earlier test
+    before = len(rig.process.log)
+    rig.stream([image(calm_frames[0], step=7)], rate_hz=30)
+    wait_for(lambda: len(rig.stamps) > 30)
+    lines = rig.process.log[before:].splitlines()
+    (line,) = (each for each in lines if "perception_supervisor" not in each)
+    # The supervisor logs each change of reasons, and `stale` soon joins `bad_frame`. A line for
+    # each frame would make 30.
+    assert 1 <= sum("bad_frame" in each for each in lines if each != line) <= 3
+    assert "bad_frame: step is 7" in line
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
@@ -105,27 +118,15 @@ def test_a_malformed_frame_is_a_fault_with_its_cause(rig, calm_frames, changes, 
     assert Reason.BAD_FRAME in verdict.reasons and cause in values["cause"]
 
 
-def test_a_flood_of_malformed_frames_is_logged_once(rig, calm_frames):
-    time.sleep(5)  # past the throttle of the tests before
-    before = len(rig.process.log)
-    rig.stream([image(calm_frames[0], step=7)], rate_hz=30)
-    wait_for(lambda: len(rig.stamps) > 30)
-    lines = rig.process.log[before:].splitlines()
-    (line,) = (each for each in lines if "perception_supervisor" not in each)
-    # The supervisor logs each change of reasons, and `stale` soon joins `bad_frame`. A line for
-    # each frame would make 30.
-    assert 1 <= sum("bad_frame" in each for each in lines if each != line) <= 3
-    assert "bad_frame: step is 7" in line
-
-
-def test_fog_is_doubt_and_a_blocked_lens_a_fault(rig, calm_frames):
-    random = np.random.default_rng(0)
+def test_fog_is_doubt_and_a_blocked_lens_a_fault(rig, site, calm_frames, tmp_path):
+    assert rig.set("calibration", str(shutil.copy(site, tmp_path))).successful  # advice starts anew
+    random, before = np.random.default_rng(0), len(rig.process.log)
     rig.stream([faults.fog(rgb, 1, random) for rgb in calm_frames])
     assert not rig.wait_for_reason(Reason.UNFAMILIAR).fault
-    wait_for(lambda: "sd-seg calibrate" in rig.process.log)
+    wait_for(lambda: "sd-seg calibrate" in rig.process.log[before:])
     rig.stream([faults.blocked(rgb, 1, random) for rgb in calm_frames])
     assert rig.wait_for_reason(Reason.BLIND).fault
-    assert rig.process.log.count("sd-seg calibrate") == 1
+    assert rig.process.log[before:].count("sd-seg calibrate") == 1
 
 
 def test_identical_frames_are_frozen(rig, calm_frames):
@@ -200,16 +201,6 @@ def test_a_stamp_far_from_the_clock_is_late_with_both_ways_out(rig, calm_frames,
         assert words in values["cause"] and words in rig.process.log[before:]
 
 
-def test_paused_simulated_time_stops_neither_heartbeat_nor_staleness(site, calm_frames):
-    with Rig({"calibration": site, "use_sim_time": True, "safety.frozen_s": 0.2}) as rig:
-        clock = rig.node.create_publisher(Clock, "/clock", 1)
-        rig.node.create_timer(0.1, lambda: clock.publish(Clock(clock=Time(sec=5))))
-        rig.stream(calm_frames[:1], stamp=lambda: Time(sec=5))
-        rig.wait_until_safe()  # identical frames are no fault in a world that stands still
-        rig.stop_stream()
-        assert rig.seconds_until("fault", time.monotonic()) < DEADLINE_S
-
-
 @pytest.mark.parametrize(
     ("trouble", "reason"), [("throw", Reason.ERROR), ("nan", Reason.ERROR), ("hang", Reason.STALE)]
 )
@@ -232,7 +223,8 @@ def test_engine_trouble_is_a_fault_that_passes(rig, order, trouble, reason):
 )
 @pytest.mark.newest_only
 def test_the_node_exits_1_when_it_cannot_recover(site, calm_frames, tmp_path, trouble, last_words):
-    with sabotaged_rig(site, tmp_path / "order", hang_timeout_s=2) as rig:
+    parameters = {"calibration": site, "hang_timeout_s": 2, **PARAMETERS}
+    with sabotaged_rig(tmp_path / "order", parameters) as rig:
         rig.stream(calm_frames)
         rig.wait_until_safe()
         start = time.monotonic()
@@ -254,6 +246,26 @@ def test_a_camera_far_too_fast_builds_no_lag(rig, calm_frames):
     assert rig.longest_silence(start) < HEARTBEAT_S + SLACK_S
 
 
+def assert_fault_follows_the_results(rig, start):
+    """Every flag since `start` is true if results had ceased by then, and false if they had not.
+
+    A stuck subscriber can hold up the images, so either may happen. Delivery may take `SLACK_S`.
+    """
+    to_steady = time.monotonic() - time.time()
+    results = [(at, stamp_seconds(m.header) + to_steady) for at, m in list(rig.heard["status"])]
+
+    def age(moment, heard_by):
+        return moment - max(sent for at, sent in results if at <= heard_by and sent <= moment)
+
+    flags = [(at, m.data) for at, m in list(rig.heard["fault"]) if at > start]
+    assert len(flags) > 20
+    for at, fault in flags:
+        if fault:
+            assert max(age(t, t) for t in np.linspace(at - SLACK_S, at, 51)) > MAX_AGE_S - 0.02
+        else:
+            assert age(at, at + SLACK_S) < MAX_AGE_S + SLACK_S
+
+
 @pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL])
 def test_a_stuck_or_dead_subscriber_does_not_silence_the_flag(rig, blow):
     remaps = [f"-r seg/{t}:={rig.namespace}/{t}" for t in ("uncertainty", "unsafe", "fault")]
@@ -266,10 +278,7 @@ def test_a_stuck_or_dead_subscriber_does_not_silence_the_flag(rig, blow):
         start = time.monotonic()
         time.sleep(4)
         assert rig.longest_silence(start) < HEARTBEAT_S + SLACK_S
-        # It can still hold up the images, and then the flag must say that results have ceased.
-        results = [start, *(at for at, _ in list(rig.heard["status"]) if at > start)]
-        ceased = np.diff([*results, time.monotonic()]).max() > MAX_AGE_S / 2
-        assert ceased or not any(message.data for message in rig.since("fault", start))
+        assert_fault_follows_the_results(rig, start)
     finally:
         planner.popen.send_signal(signal.SIGCONT)
         planner.close()
@@ -281,34 +290,51 @@ def test_a_stuck_or_dead_subscriber_does_not_silence_the_flag(rig, blow):
         )
 
 
+def test_paused_simulated_time_stops_neither_heartbeat_nor_staleness(simulated, calm_frames):
+    simulated.stream(calm_frames[:1], stamp=lambda: Time(sec=5), frame_id="rear")
+    simulated.wait_until_safe()
+    time.sleep(0.5)
+    assert not simulated.next("unsafe").data  # identical frames are no fault in a still world
+    simulated.stop_stream()
+    assert simulated.seconds_until("fault", time.monotonic()) < DEADLINE_S
+
+
+def test_two_nodes_keep_to_their_own_cameras(rig, simulated, calm_frames):
+    simulated.stream(calm_frames, rate_hz=5, stamp=lambda: Time(sec=5), frame_id="rear")
+    simulated.wait_until_safe()
+    rig.stop_stream()
+    rig.wait_for_reason(Reason.STALE)
+    simulated.wait_until_safe()
+    simulated.stop_stream()
+    assert {message.header.frame_id for message in simulated.since("status")} == {"rear"}
+    assert "rear" not in {message.header.frame_id for message in rig.since("status")}
+
+
 @pytest.mark.newest_only
-def test_two_nodes_keep_to_their_own_cameras(rig, site, calm_frames):
-    with Rig({"calibration": site, "safety.hold_s": 0}) as other:
-        other.stream(calm_frames, rate_hz=5, frame_id="rear")
-        other.wait_until_safe()
-        rig.stop_stream()
-        rig.wait_for_reason(Reason.STALE)
-        other.wait_until_safe()
-        assert {message.header.frame_id for message in other.since("status")} == {"rear"}
-        assert "rear" not in {message.header.frame_id for message in rig.since("status")}
+def test_bad_weights_end_in_one_line(tmp_path):
+    path, data = tmp_path / "model.safetensors", find_model("sprint-2").read_bytes()
+    path.write_bytes(data[: len(data) // 2])
+    with Process(
+        *SD_SEG, "node", "--ros-args", "-p", f"model:={path}", "-p", "device:=cpu"
+    ) as process:
+        assert process.popen.wait(PATIENCE_S) == 2
+        (line,) = process.log.splitlines()
+    assert "cut short" in line and str(path) in line
 
 
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
         (None, "there is no model"),
-        (lambda data: data[: len(data) // 2], "cut short"),
         (lambda data: data.replace(b'"sd_seg_ros"', b'"other_tool"'), "no weights file"),
         (lambda data: data.replace(b'version\\": 1', b'version\\": 9'), "upgrade sd_seg_ros"),
     ],
 )
-@pytest.mark.newest_only
-def test_bad_weights_end_in_one_line(tmp_path, spoil, cause):
+def test_other_bad_weights_raise_the_error_that_the_node_prints(tmp_path, spoil, cause):
     path = tmp_path / "model.safetensors"
     if spoil:
         path.write_bytes(spoil(find_model("sprint-2").read_bytes()))
-    process = Process(*SD_SEG, "node", "--ros-args", "-p", f"model:={path}", "-p", "device:=cpu")
-    assert process.popen.wait(PATIENCE_S) == 2
-    (line,) = process.log.splitlines()
-    assert cause in line and str(path) in line
-    process.close()
+    with pytest.raises(InputError, match=cause) as refusal:
+        Rebuilder(EngineConfig(SegmenterOptions(str(path), device="cpu"), {}))
+    (line,) = str(refusal.value).splitlines()
+    assert str(path) in line

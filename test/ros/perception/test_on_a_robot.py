@@ -1,4 +1,4 @@
-"""Two cameras, the lifecycle and the black box, on one real node."""
+"""Two cameras, the lifecycle, the black box and an exported model, each on a real node."""
 
 import json
 import re
@@ -59,6 +59,13 @@ def test_each_camera_has_its_own_flags_and_calibration_and_any_raises_the_common
         assert rig.set("calibrations", f"front={site}, rear={site}").successful
         rig.next("rear/status", lambda message: novelty(message) == at_home)
         rig.wait_until_safe()
+
+        pictures = {"front": calm_frames[0], "rear": calm_frames[0][::-1]}
+        frames["rear"] = image(pictures["rear"])
+        rig.next("rear/status", lambda message: novelty(message) != at_home)
+        for name, rgb in pictures.items():
+            rig.listen(f"{name}/labels")
+            assert (image_pixels(rig.next(f"{name}/labels")) == sprint(rgb).labels).all()
         del frames["rear"]
         rig.next("fault", lambda message: message.data)
         assert rig.next("unsafe").data
@@ -66,22 +73,8 @@ def test_each_camera_has_its_own_flags_and_calibration_and_any_raises_the_common
         wait_for(lambda: re.search(r"\d\d:\d\d:\d\d\S* rear FAULT: stale", rig.process.log))
 
 
-def test_cameras_that_take_turns_each_get_their_own_result(calm_frames):
-    pictures = {"front": calm_frames[0], "left": calm_frames[0][::-1], "rear": 0 * calm_frames[0]}
-    alone = Segmenter("sprint-2", passes=2, device="cpu", backend="torch")
-    network = {"model": "sprint-2", "backend": "torch", "passes": 2}
-    with Rig({"cameras": ",".join(pictures), **network, **CALM}) as rig:
-        sent = {}
-        for name, rgb in pictures.items():
-            sent[rig.node.create_publisher(Image, f"{rig.namespace}/{name}/image", 1)] = image(rgb)
-            rig.listen(f"{name}/labels")
-        rig.node.create_timer(0.02, lambda: [camera.publish(m) for camera, m in sent.items()])
-        for name, rgb in 2 * [*pictures.items()]:
-            assert (image_pixels(rig.next(f"{name}/labels")) == alone(rgb).labels).mean() > 0.995
-
-
 def test_it_pauses_in_any_order_of_transitions_and_changes_its_model(site, calm_frames, tmp_path):
-    with Rig({"calibration": site, "autostart": False, **CALM}) as rig:
+    with Rig({"calibration": site, "autostart": False, "backend": "torch", **CALM}) as rig:
         change, state = rig.client(ChangeState, "change_state"), rig.client(GetState, "get_state")
 
         def go(label):

@@ -5,15 +5,8 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters
 
 from sd_seg_ros.ros.messages import read_status
 from sd_seg_ros.safety.reasons import Reason
-from support.commands import ROOT, SD_SEG
-from support.rig import PATIENCE_S, SLACK_S, Process, Rig, wait_for
-
-
-@pytest.fixture(scope="module")
-def shared_rig(site):
-    parameters = {"calibration": site, "passes": 10.0, "safety.hold_s": 0, "safety.max_age": 3}
-    with Rig(parameters, args=["--params-file", ROOT / "config/perception.yaml"]) as rig:
-        yield rig
+from support.commands import SD_SEG
+from support.rig import PATIENCE_S, SLACK_S, Process, wait_for
 
 
 @pytest.fixture
@@ -31,7 +24,8 @@ def test_values_take_their_settings_type_and_a_misspelt_name_is_pointed_out(rig)
     request = GetParameters.Request(names=["passes", "safety.hold_s"])
     passes, hold = rig.call(rig.client(GetParameters, "get_parameters"), request).values
     assert (passes.integer_value, passes.type, hold.type) == (10, 2, 3)
-    assert rig.process.log.count("there is no setting") == 1
+    starts = 1 + rig.process.log.count("starting another")
+    assert rig.process.log.count("there is no setting") == starts
     assert "'safety.max_age'; did you mean 'safety.max_age_s'?" in rig.process.log
 
 
@@ -74,9 +68,9 @@ def test_a_threshold_acts_at_once(rig):
 
 def test_passes_change_under_load_without_a_gap_in_the_heartbeat(rig):
     start = time.monotonic()
-    for passes in (3, "7", 5.0):
+    for passes in (1, "7", 3.0):
         assert rig.set("passes", passes).successful
-    wait_for_passes(rig, 5)
+    wait_for_passes(rig, 3)
     assert rig.longest_silence(start) < 0.1 + SLACK_S
     assert rig.set("passes", 10).successful
     wait_for_passes(rig, 10)

@@ -25,15 +25,15 @@ ENCODINGS = {
     "unknown": "32FC1",
     **{f"view/{view}": "rgb8" for view in ("overlay", "labels", "entropy", "uncertainty")},
 }
+PARAMETERS = {"safety.frozen_s": 0}
 
 
 @pytest.fixture(scope="module")
-def shared_rig(site):
-    with Rig({"calibration": site, "safety.frozen_s": 0}, namespace="/seg") as rig:
-        for topic in ENCODINGS:
-            rig.listen(topic)
-        rig.listen("risk", Float32)
-        yield rig
+def shared_rig(shared_rig):
+    for topic in ENCODINGS:
+        shared_rig.listen(topic)
+    shared_rig.listen("risk", Float32)
+    return shared_rig
 
 
 def answer(rig, topic, condition=lambda message: True):
@@ -48,7 +48,6 @@ def test_every_image_has_the_cameras_header_and_size(rig, calm_frames):
         assert (message.width, message.height, message.encoding) == (642, 481, encoding)
         assert message.header.frame_id == "front_optical"
         assert message.step * message.height == len(message.data)
-    assert ("perception", "/seg") in rig.node.get_node_names_and_namespaces()
 
 
 def test_the_maps_are_the_segmenters(rig, sprint, calm_frames):
@@ -129,12 +128,12 @@ def test_compressed_frames_small_outputs_and_their_camera_info(site, calm_frames
 
 
 @pytest.mark.newest_only
-def test_a_camera_of_the_wrong_kind_gets_advice():
-    with Rig() as rig:
-        rig.connect_camera(kind=CompressedImage, suffix="/compressed")
-        wait_for(lambda: "set compressed:=true" in rig.process.log)
-        time.sleep(1)
-        assert rig.process.log.count("set compressed:=true") == 1
+def test_a_camera_of_the_wrong_kind_gets_advice(rig):
+    rig.connect_camera(kind=CompressedImage, suffix="/compressed")
+    wait_for(lambda: "set compressed:=true" in rig.process.log)
+    time.sleep(1)
+    rig.disconnect_camera()
+    assert rig.process.log.count("set compressed:=true") == 1
 
 
 def test_a_crate_on_a_real_road_is_unknown_and_raises_the_flag(vista_fast, road_and_box):
