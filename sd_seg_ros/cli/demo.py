@@ -23,7 +23,7 @@ from sd_seg_ros.tools.simulation.drive import RATE_HZ, clean_drive
 
 CALIBRATION_FRAMES = 250  # at most, and at most half of the footage
 CAMERA_FRAMES = 600  # a live camera would never end the demo
-BUSY_SHARE = 0.7  # of the time, that the network may take
+BUSY_SHARE = 0.7  # the camera is slowed if the network would take a larger share of the time
 
 
 def demo(
@@ -43,7 +43,7 @@ def demo(
     overwrite: common.OverwriteFlag = False,
     bit_depth: common.BitDepthFlag = 0,
 ) -> None:
-    """Run a camera, the node and a planner over DDS, and leave a video and a picture."""
+    """Run a camera, the perception node and a planner over DDS, and record a video."""
     footage, demo_nodes = (
         open_footage(source, topic, bit_depth),
         ros_module("tools.simulation.demo"),
@@ -55,6 +55,7 @@ def demo(
     from sd_seg_ros.calibration.fitting import fit_calibration, lowest_supported_rate
     from sd_seg_ros.inference.segmenter import Segmenter
 
+    say = partial(print, flush=True)
     segmenter = Segmenter(model, passes, device, calibration=calibration)
     folder.mkdir(parents=True, exist_ok=True)
     if is_drawn(source):
@@ -63,15 +64,12 @@ def demo(
         count = min(CALIBRATION_FRAMES, (footage.count or 2 * CALIBRATION_FRAMES) // 2)
         normal = (f.picture for f in footage.frames() if not isinstance(f.picture, InputError))
     if calibrate and calibration is None and count >= MIN_FRAMES:
-        print(
-            f"Learning what is normal from {count} frames, as `sd-seg calibrate` does.", flush=True
-        )
+        say(f"Calibrating the safety flag on {count} frames, as `sd-seg calibrate` does.")
         frames = track(islice(normal, count), "calibrating", count)
         fit = fit_calibration(segmenter, frames, lowest_supported_rate(count))
         fit.calibration.save(calibration := folder / "site.yaml")
-        print(fit, flush=True)
-    normal.close()  # lets go of a live camera
-    frame_s = _seconds_a_frame(segmenter, footage)
+    normal.close()  # releases a live camera
+    frame_s = _seconds_per_frame(segmenter, footage)
     slower = max(1.0, round(frame_s * RATE_HZ / BUSY_SHARE, 1))
     max_age_s = max(SafetyOptions().max_age_s, 4 * slower / RATE_HZ)
     if slower > 1:
@@ -84,17 +82,17 @@ def demo(
     camera_args += [] if rate is None else ["--rate", str(rate)]
     camera_args += [] if topic is None else ["--topic", topic]
     camera_args += ["--frames", f":{CAMERA_FRAMES if footage.live else ''}", "--", source]
-    say = partial(print, flush=True)
-    ended = demo_nodes.run(camera_args, parameters, folder, say)
-    if (folder / "demo.png").exists():
-        print(f"Wrote {folder / 'demo.mp4'} and {folder / 'demo.png'}")
-    if is_drawn(source) and ended:
-        print("Now a robot drives by what it sees, with a car in its way.", flush=True)
-        demo_nodes.stop_for_a_car(parameters, folder / "stop.mp4", say)
-        print(f"Wrote {folder / 'stop.mp4'} and {folder / 'stop.png'}")
+    say(
+        "Starting the nodes. Each change of the safety flag gives a line, with the planner's speed:"
+    )
+    with demo_nodes.logging_to(folder / "nodes.log"):
+        if demo_nodes.run(camera_args, parameters, folder, say) and is_drawn(source):
+            say("Now a simulated robot drives towards a parked car.")
+            demo_nodes.stop_for_a_car(parameters, folder / "stop.mp4", say)
+    say(f"Wrote to {folder}: {', '.join(sorted(path.name for path in folder.iterdir()))}")
 
 
-def _seconds_a_frame(segmenter: Any, footage: Source) -> float:
+def _seconds_per_frame(segmenter: Any, footage: Source) -> float:
     """The first call builds the engine, which the node then finds in the cache."""
     frames = (f.picture for f in footage.frames() if not isinstance(f.picture, InputError))
     times = []

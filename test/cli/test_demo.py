@@ -4,6 +4,8 @@ import subprocess
 import cv2
 import pytest
 
+from sd_seg_ros import EngineError
+from sd_seg_ros.tools.simulation.demo import logging_to
 from sd_seg_ros.views import rendering
 from support.commands import SD_SEG
 
@@ -25,8 +27,19 @@ def test_the_demo_drives_creeps_stops_and_leaves_its_film(tmp_path):
         assert any(speed == "0.00" and reason in flag for speed, flag in lines), done.stdout
 
     (folder,) = (tmp_path / "demo").iterdir()
+    assert len((done.stdout + done.stderr).splitlines()) < 25 and "[INFO]" not in done.stderr
+    log = (folder / "nodes.log").read_text()
+    assert "FAULT: blind" in log and "Traceback" not in log
     banners = {tuple(pixel) for pixel in cv2.imread(str(folder / "demo.png"))[:, -1, ::-1]}
     assert {rendering.GREEN, rendering.AMBER, rendering.RED} <= banners
     assert cv2.VideoCapture(str(folder / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 150
     assert 0.2 < float(re.search(r"stopped ([\d.]+) m before the car", done.stdout)[1]) < 5.5
     assert cv2.VideoCapture(str(folder / "stop.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 15
+
+
+def test_a_failure_shows_the_end_of_the_nodes_log(capfd, tmp_path):
+    with pytest.raises(EngineError), logging_to(tmp_path / "nodes.log"):
+        subprocess.run(["sh", "-c", "seq 30 >&2"], check=True)
+        assert not capfd.readouterr().err
+        raise EngineError("a node ended early")
+    assert capfd.readouterr().err.split() == [str(line) for line in range(21, 31)]

@@ -1,12 +1,13 @@
-"""Camera, node and planner as three processes on a private ROS domain, with a recorder."""
+"""Runs the demo's camera, perception node and planner as processes on a private ROS domain."""
 
 from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import cv2
@@ -14,13 +15,34 @@ import cv2
 from sd_seg_ros.ros.process import child, node_process, ros_context, spin
 from sd_seg_ros.ros.transport import private_network
 from sd_seg_ros.support.errors import EngineError
-from sd_seg_ros.tools.simulation.closed_loop import CAMERA_HZ, Moment, drive
+from sd_seg_ros.tools.simulation.closed_loop import CAMERA_HZ, drive
 from sd_seg_ros.tools.simulation.courses import demo_course
-from sd_seg_ros.tools.simulation.drive_film import DriveFilm, describe
+from sd_seg_ros.tools.simulation.drive_film import DriveFilm
 from sd_seg_ros.tools.simulation.live_stack import live_stack
 from sd_seg_ros.tools.simulation.recorder import Recorder
 
 START_TIMEOUT_S = 120
+LINES_ON_ERROR = 10
+
+
+@contextmanager
+def logging_to(path: Path) -> Iterator[None]:
+    """Sends the logs of the nodes that are started meanwhile to a file.
+
+    They inherit this process's standard error. After a failure, the log's last lines are shown.
+    """
+    terminal, last_lines = os.dup(2), []
+    try:
+        with path.open("w") as log:
+            os.dup2(log.fileno(), 2)
+        yield
+    except EngineError:
+        last_lines = path.read_text(errors="replace").splitlines(True)[-LINES_ON_ERROR:]
+        raise
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
+        sys.stderr.writelines(last_lines)
 
 
 def run(
@@ -29,7 +51,7 @@ def run(
     folder: Path,
     say: Callable[[str], None],
 ) -> bool:
-    """Whether it ran to its end."""
+    """Returns False if the user interrupted it."""
     os.environ.update(private_network())
     cv2.setNumThreads(1)  # leave the cores to the node
     with (
@@ -68,13 +90,7 @@ def stop_for_a_car(
 ) -> None:
     course = demo_course()
     with closing(DriveFilm(video, CAMERA_HZ)) as film, live_stack(course, parameters) as stack:
-
-        def watch(moment: Moment) -> None:
-            film.add(moment)
-            if round(moment.time_s * CAMERA_HZ) % CAMERA_HZ == 0:
-                say(describe(moment))
-
-        outcome = drive(course, stack, watch)
+        outcome = drive(course, stack, film.add)
     if outcome.collided:
         raise EngineError("the robot hit the car")
     say(f"It stopped {outcome.least_distance_m:.2f} m before the car.")

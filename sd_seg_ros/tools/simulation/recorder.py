@@ -1,4 +1,4 @@
-"""The demo's onlooker: it asks the planner for full speed, and films what comes over DDS."""
+"""The demo's own node: it asks the planner for full speed, and records what comes over DDS."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ from sd_seg_ros.tools.simulation import film
 from sd_seg_ros.views import rendering
 
 FULL_SPEED = 1.0  # m/s
-DIM_AFTER_S = 0.5
+DIM_AFTER_S = 0.5  # without a new image
+REPORT_AFTER_S = 0.7  # a change of the flags is printed once the planner has reacted to it
 TOPICS = ("/camera/image_raw", *(f"/seg/view/{view}" for view in rendering.STRIP_VIEWS))
 
 
@@ -33,6 +34,7 @@ class Recorder(Node):
         self.heard_node = self.heard_planner = False
         self._verdict = Verdict(frozenset([Reason.STARTING]), fault=True)
         self._speed = self._latency_ms = self._started_at = self._strip_at = 0.0
+        self._changed_at, self._reported = 0.0, False
         self._arrivals: deque[float] = deque(maxlen=200)
         self._pending: OrderedDict[float, dict[str, Image]] = OrderedDict()  # by stamp
         self._strip: np.ndarray = np.empty(0)
@@ -45,10 +47,10 @@ class Recorder(Node):
         self.create_subscription(Twist, "/cmd_vel", self._on_speed, 1)
         self._command = self.create_publisher(Twist, "/cmd_vel_in", 1)
         self.create_timer(1 / film.RATE_HZ, self._tick)
-        self.create_timer(1.0, self._report)
+        self.create_timer(0.1, self._report)
 
     def finish(self) -> bool:
-        """Whether there was anything to film."""
+        """Closes the video, and returns whether any frame was recorded."""
         if self._film is not None:
             self._tick()
             self._film.close()
@@ -70,7 +72,10 @@ class Recorder(Node):
         self._latency_ms = 1000 * (time.time() - stamp_seconds(message.header))
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
-        self._verdict = read_status(message)[0]
+        verdict = read_status(message)[0]
+        if (verdict.unsafe, verdict.fault) != (self._verdict.unsafe, self._verdict.fault):
+            self._changed_at, self._reported = time.monotonic(), False
+        self._verdict = verdict
         self.heard_node = self.count_publishers("/seg/status") > 0  # the model has been loaded
 
     def _on_speed(self, message: Twist) -> None:
@@ -86,8 +91,10 @@ class Recorder(Node):
             self._film.add(now - self._started_at, strip, self._verdict, remark)
 
     def _report(self) -> None:
-        if self._film is not None:
-            now = time.monotonic()
+        now = time.monotonic()
+        settled = now - max(self._changed_at, self._started_at) > REPORT_AFTER_S
+        if self._film is not None and settled and not self._reported:
+            self._reported = True
             rate = sum(now - at <= 1 for at in self._arrivals)
             latency = f"{self._latency_ms:4.0f} ms" if rate else "   - ms"
             self._say(
