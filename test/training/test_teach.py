@@ -9,7 +9,8 @@ from sd_seg_ros import Segmenter
 from sd_seg_ros.media.images import read_image, write_image
 from sd_seg_ros.network.weights import load_model
 from sd_seg_training.data import VOID
-from sd_seg_training.teach.probe import HeldOut
+from sd_seg_training.recipe import load_recipe
+from sd_seg_training.teach.probe import CrossValidation
 from support.commands import sd_seg_train
 
 SIZE = 160, 120
@@ -34,15 +35,22 @@ def site(tmp_path_factory, street):
 
 @pytest.fixture
 def teach(capsys, site, tmp_path, monkeypatch):
-    """With crops that fit these frames, and an engine that has nothing to compile."""
-    for name in ("teach", "teach_student", "teach_unmarked"):
-        (tmp_path / f"{name}.yaml").write_text(
-            "crop_size: 100\nwarmup_steps: 3\ndistinct_crops: 48"
-        )
-    monkeypatch.setattr("sd_seg_training.recipe.RECIPES", tmp_path)
+    """With an engine that has nothing to compile."""
     monkeypatch.setattr("sd_seg_training.train.finishing.KEPT_ENGINES", 0)
-    command = ("teach", "--footage", site / "footage", "-o", tmp_path / "run", "--steps", 30)
-    return lambda *flags: sd_seg_train(capsys, *command, *flags)
+    command = ("teach", "--footage", site / "footage", "-o", tmp_path / "run")
+    return lambda *flags, steps=30: sd_seg_train(capsys, *command, "--steps", steps, *flags)
+
+
+@pytest.fixture
+def small_crops(monkeypatch):
+    """The shipped recipes, with only their sizes scaled down to these frames and 30 steps."""
+
+    def scaled(name):
+        recipe = load_recipe(name)
+        crops = min(recipe.distinct_crops, 48)
+        return recipe.updated({"crop_size": 100, "warmup_steps": 3, "distinct_crops": crops})
+
+    monkeypatch.setattr("sd_seg_training.teach.pipeline.load_recipe", scaled)
 
 
 def names_at(path, rgb, *spots):
@@ -51,9 +59,10 @@ def names_at(path, rgb, *spots):
     return [segmenter.classes[labels[y, x]] for x, y in spots]
 
 
+@pytest.mark.usefixtures("small_crops")
 def test_dots_teach_a_model_for_commercial_use_and_its_student(teach, site, tmp_path, street):
     done = teach("--data", site / "dots", "--from-backbone", "--student", "--terms", "dots=ours")
-    assert done.status == 0 and "% of the held-out marks got their class" in done.err
+    assert done.status == 0 and "% of the held-out marks were correct" in done.err
     unseen = cv2.resize(street[100], SIZE)
     for name in ("model", "student"):
         model = load_model(path := tmp_path / f"run/{name}.safetensors")
@@ -68,6 +77,7 @@ def test_dots_teach_a_model_for_commercial_use_and_its_student(teach, site, tmp_
     assert "Frames to mark next" in report and read_image(tmp_path / "run/overlays.jpg").any()
 
 
+@pytest.mark.usefixtures("small_crops")
 def test_kept_classes_survive_and_a_second_run_resumes(teach, site, tmp_path, street, camvid):
     flags = ("--data", site / "dots", "--keep-classes", "--model", "vista_fast-1")
     assert teach(*flags).status == 0
@@ -87,7 +97,7 @@ def test_kept_classes_survive_and_a_second_run_resumes(teach, site, tmp_path, st
 
 
 def test_with_no_marks_a_sprint_learns_from_the_larger_model(teach, tmp_path):
-    assert teach("--model", "vista_fast-1").status == 0
+    assert teach("--model", "vista_fast-1", steps=4).status == 0  # with the recipe as it ships
     model = load_model(tmp_path / "run/model.safetensors")
     assert model.network.has_unknown
     assert model.architecture.family == "sprint" and {"CamVid", "DINOv2"} <= model.lineage.keys()
@@ -111,5 +121,5 @@ def test_held_out_marks_can_fail():
     frames, classes = torch.arange(40) // 10, torch.arange(40) % 2
     pixels = torch.eye(2)[classes]
     shared, private = torch.eye(2)[classes], torch.eye(8)[2 * frames + classes]
-    assert HeldOut.of(shared, pixels, frames).right().sum() == 40
-    assert HeldOut.of(private, pixels, frames).right().sum() <= 20
+    assert CrossValidation.of(shared, pixels, frames).correct_pixels().sum() == 40
+    assert CrossValidation.of(private, pixels, frames).correct_pixels().sum() <= 20

@@ -1,4 +1,4 @@
-"""A site's frames, spread over its footage, at the size that a network trains on."""
+"""Samples frames evenly from a site's footage, and scales them to the training size."""
 
 from __future__ import annotations
 
@@ -20,10 +20,13 @@ from sd_seg_training.data.split import spread
 log = logging.getLogger(__name__)
 
 
-def spread_frames(sources: Sequence[Source], most: int) -> list[Frame]:
-    """In their order, and without those that are unreadable or blank."""
+def sample_frames(sources: Sequence[Source], count: int) -> list[Frame]:
+    """Returns up to `count` frames in their order, skipping unreadable and blank ones.
+
+    The footage's length may be unknown, so the spacing doubles whenever too many frames are kept.
+    """
     if any(source.live for source in sources):
-        raise InputError("a camera never ends: record some footage first")
+        raise InputError("a live camera cannot be used: record some footage first")
     kept: list[Frame] = []
     spacing, usable, errors = 1, 0, []
     total = sum(source.count or 0 for source in sources) or None
@@ -39,11 +42,11 @@ def spread_frames(sources: Sequence[Source], most: int) -> list[Frame]:
                     else size
                 )
                 kept.append(replace(frame, picture=resize_frame(rgb, size).copy()))
-            if len(kept) == 4 * most:
+            if len(kept) == 4 * count:
                 kept, spacing = kept[::2], 2 * spacing
             usable += 1
     if errors:
         log.warning("left out %d frames that cannot be read. The first: %s", len(errors), errors[0])
     if len(kept) < 2:
-        raise InputError(f"the footage has {len(kept)} frames with something in them; 2 are needed")
-    return [kept[index] for index in spread(len(kept), most)]
+        raise InputError(f"the footage has {len(kept)} frames that are not blank; 2 are needed")
+    return [kept[index] for index in spread(len(kept), count)]

@@ -1,4 +1,4 @@
-"""What the labelling page shows: frames, their marks, and what the marks so far predict."""
+"""The state behind the labelling page: frames, their marks, and the labels that those predict."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from sd_seg_ros.support.files import printable
 from sd_seg_ros.views.rendering import paint
 from sd_seg_training.data.classes import distinct_colour
 from sd_seg_training.teach.marks import MarkedSet
-from sd_seg_training.teach.probe import Probe, Site
+from sd_seg_training.teach.probe import FrameFeatures, Probe
 
-VARIED_FRAMES = 6  # are offered before the most doubtful
+DIVERSE_FRAMES = 6  # until this many are marked, frames are chosen for diversity
 
 
-class Labelling:
+class LabellingSession:
     def __init__(self, marks: MarkedSet, footage: Sequence[Frame], device: torch.device) -> None:
         self._marks, self._titles = marks, {name: name for name in marks.pictures}
         for frame in footage:
@@ -31,13 +31,13 @@ class Labelling:
             name = f"{re.sub(r'[^A-Za-z0-9_]', '_', frame.name)[:40]}-{digest}"
             marks.pictures[name], self._titles[name] = frame.rgb, printable(frame.name)
         self._names = list(marks.pictures)
-        self._site = Site(list(marks.pictures.values()), device)
+        self._features = FrameFeatures(list(marks.pictures.values()), device)
         self._masks = {self._names.index(name): marks.mask(name) for name in marks.marked}
         self._offered: list[int] = []
         self._refit(None)
 
     def act(self, request: dict[str, Any]) -> dict[str, Any]:
-        """Does one thing, and gives all that the page then shows."""
+        """Performs one action from the page, and returns everything that the page displays."""
         marks, name, action = self._marks, request.get("frame", ""), request["action"]
         if name not in self._names:
             if action == "mark":
@@ -61,28 +61,28 @@ class Labelling:
             self._masks |= {frame: self._marks.mask(name)} if self._marks.marks_on(name) else {}
         self._probe = None
         if self._masks:
-            features, pixels, _ = self._site.examples(self._masks, len(self._marks.classes))
+            features, pixels, _ = self._features.examples(self._masks, len(self._marks.classes))
             self._probe = Probe.fit(features, pixels) if pixels.sum(0).count_nonzero() > 1 else None
 
     def _next(self) -> str:
         if len({*self._masks, *self._offered}) == len(self._names):
             self._offered = self._offered[-1:]
         done = list({*self._masks, *self._offered})
-        if self._probe and len(self._masks) >= VARIED_FRAMES:
-            frames = self._probe.most_doubtful(self._site, done)
+        if self._probe and len(self._masks) >= DIVERSE_FRAMES:
+            frames = self._probe.least_certain(self._features, done)
         else:
-            frames = self._site.varied(done, 1)
+            frames = self._features.most_diverse(done, 1)
         self._offered.append(frames[0] if frames else done[0])
         return self._names[self._offered[-1]]
 
     def _view(self, name: str) -> dict[str, Any]:
         marks, frame = self._marks, self._names.index(name)
         colours = [distinct_colour(index) for index in range(len(marks.classes))]
-        predicted = self._probe and paint(self._probe.labels(self._site, frame), colours)
+        predicted = self._probe and paint(self._probe.labels(self._features, frame), colours)
         return {
             "frame": name,
             "title": self._titles[name],
-            "picture": _as_url(self._site.pictures[frame], "jpeg"),
+            "picture": _as_url(self._features.pictures[frame], "jpeg"),
             "prediction": None if predicted is None else _as_url(predicted, "png"),
             "marks": marks.marks_on(name),
             "classes": [

@@ -1,4 +1,4 @@
-"""Marks as they are made, kept as a history and as an ordinary set of images and masks."""
+"""Stores the user's marks as a list of events, and as a data set of images and masks."""
 
 from __future__ import annotations
 
@@ -26,13 +26,14 @@ from sd_seg_training.data.formats import drawings
 
 FORMAT_VERSION = 1
 HISTORY = "marks.json"
-MOST_CLASSES, LONGEST_NAME, MOST_POINTS = 64, 60, 5000
+MAX_CLASSES, MAX_NAME_LENGTH, MAX_POINTS = 64, 60, 5000
 
 
 class MarkedSet:
-    """An event adds a class, `{"name"}`, or a mark, `{"frame", "label", "points"}`.
+    """The folder that `label` writes, locked while it is open.
 
-    Points are shares of the frame's width and height.
+    An event adds either a class, `{"name"}`, or a mark, `{"frame", "label", "points"}`.
+    Points are (x, y), as fractions of the frame's width and height.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -46,7 +47,7 @@ class MarkedSet:
         except BlockingIOError as error:
             raise InputError(f"another `label` is already writing {folder}") from error
         self.events: list[dict[str, Any]] = []
-        self.pictures: dict[str, np.ndarray] = {}  # by the name of their files
+        self.pictures: dict[str, np.ndarray] = {}  # by file name, without the suffix
         if history.exists():
             self._resume(history)
 
@@ -74,29 +75,29 @@ class MarkedSet:
 
     def add_class(self, name: str) -> None:
         name = " ".join(name.split())
-        if not 0 < len(name) <= LONGEST_NAME or not name.isprintable() or name[0] in "=+-@":
+        if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable() or name[0] in "=+-@":
             raise InputError(
-                f"a name has 1 to {LONGEST_NAME} characters, and does not start with = + - or @, "
-                "as a spreadsheet's formula does"
+                f"a name has 1 to {MAX_NAME_LENGTH} characters, and does not start with "
+                "= + - or @, as a spreadsheet's formula does"
             )
         if name.lower() in (*VOID_NAMES, *map(str.lower, self.classes)):
             raise InputError(f"the name {name} is taken")
-        if len(self.classes) == MOST_CLASSES:
-            raise InputError(f"there can be {MOST_CLASSES} classes at most")
+        if len(self.classes) == MAX_CLASSES:
+            raise InputError(f"there can be {MAX_CLASSES} classes at most")
         self._save([*self.events, {"name": name}], None)
 
     def add_mark(self, frame: str, label: int, points: list[list[float]]) -> None:
-        shares = np.array(points, float)
-        fits = shares.ndim == 2 and shares.shape[1] == 2 and 0 < len(shares) <= MOST_POINTS
-        if not (fits and np.isfinite(shares).all() and label in range(len(self.classes))):
-            raise InputError(f"a mark needs a class, and 1 to {MOST_POINTS} points")
+        xy = np.array(points, float)
+        fits = xy.ndim == 2 and xy.shape[1] == 2 and 0 < len(xy) <= MAX_POINTS
+        if not (fits and np.isfinite(xy).all() and label in range(len(self.classes))):
+            raise InputError(f"a mark needs a class, and 1 to {MAX_POINTS} points")
         if not (image := self._folder / "images" / f"{frame}.png").exists():
-            write_image(image, self.pictures[frame])  # first, since the history needs it
-        event = {"frame": frame, "label": int(label), "points": shares.clip(0, 1).round(4).tolist()}
+            write_image(image, self.pictures[frame])  # before the event that refers to it
+        event = {"frame": frame, "label": int(label), "points": xy.clip(0, 1).round(4).tolist()}
         self._save([*self.events, event], frame)
 
     def undo(self) -> str | None:
-        """Returns the frame that has changed, if one has."""
+        """Removes the last event. Returns the frame that it marked, or None for a class."""
         frame = self.events[-1].get("frame") if self.events else None
         self._save(self.events[:-1], frame)
         return frame
@@ -131,5 +132,6 @@ class MarkedSet:
             name: read_image(self._folder / "images" / f"{name}.png") for name in names
         }
         mask = self._folder / "masks" / f"{last}.png"
-        if not mask.exists() or mask.stat().st_mtime <= path.stat().st_mtime:  # it was killed
+        if not mask.exists() or mask.stat().st_mtime <= path.stat().st_mtime:
+            # The command was killed before it wrote this mask.
             self._export(last and Path(last).name)

@@ -1,4 +1,4 @@
-"""Serves the labelling page to this machine's own browser, and to no other site in it."""
+"""Serves the labelling page on localhost, and refuses requests from other web sites."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ FILES = {"/": "index.html", "/page.js": "page.js", "/page.css": "page.css"}
 TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 LOCAL_NAMES = ("127.0.0.1", "localhost")
-LARGEST_REQUEST = 1 << 20
+MAX_REQUEST_BYTES = 1 << 20
 
 
 class PageServer(ThreadingHTTPServer):
     act: Callable[[dict[str, Any]], dict[str, Any]]
 
     def __init__(self, port: int) -> None:
-        self.one_at_a_time = threading.Lock()
+        self.lock = threading.Lock()
         try:
             super().__init__((LOCAL_NAMES[0], port), _Handler)
         except OSError as error:
@@ -42,23 +42,23 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
     def do_GET(self) -> None:
-        if not self._is_ours() or self.path not in FILES:
+        if not self._is_local() or self.path not in FILES:
             return self.send_error(
-                HTTPStatus.NOT_FOUND if self._is_ours() else HTTPStatus.FORBIDDEN
+                HTTPStatus.NOT_FOUND if self._is_local() else HTTPStatus.FORBIDDEN
             )
         path = PAGE / FILES[self.path]
         self._send(HTTPStatus.OK, TYPES[path.suffix], path.read_bytes())
 
     def do_POST(self) -> None:
-        # Another site's page cannot send this type without asking first, and is never answered.
-        if not self._is_ours() or self.headers.get_content_type() != "application/json":
+        # Another site can send JSON only after a CORS preflight, which this server never grants.
+        if not self._is_local() or self.headers.get_content_type() != "application/json":
             return self.send_error(HTTPStatus.FORBIDDEN)
         status = HTTPStatus.BAD_REQUEST
         try:
-            if not 0 <= (length := int(self.headers["Content-Length"])) <= LARGEST_REQUEST:
-                raise InputError(f"a request may have {LARGEST_REQUEST} bytes at most")
+            if not 0 <= (length := int(self.headers["Content-Length"])) <= MAX_REQUEST_BYTES:
+                raise InputError(f"a request may have {MAX_REQUEST_BYTES} bytes at most")
             request = json.loads(self.rfile.read(length))
-            with self.server.one_at_a_time:
+            with self.server.lock:
                 status, answer = HTTPStatus.OK, self.server.act(request)
         except (InputError, OSError) as error:
             answer = {"error": str(error)}
@@ -69,8 +69,8 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_: Any) -> None:
         pass
 
-    def _is_ours(self) -> bool:
-        """Any port will do, so that an SSH tunnel works. Another name may have been rebound."""
+    def _is_local(self) -> bool:
+        """Checks the host name against DNS rebinding. Any port passes, so SSH tunnels work."""
         host = self.headers.get("Host", "")
         is_local = host.partition(":")[0] in LOCAL_NAMES
         return is_local and self.headers.get("Origin", f"http://{host}") == f"http://{host}"

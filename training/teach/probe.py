@@ -1,4 +1,4 @@
-"""From a few marks to whole frames: ridge regression on a frozen backbone's tokens."""
+"""A linear probe that labels whole frames from a few marks, by ridge regression on tokens."""
 
 from __future__ import annotations
 
@@ -19,23 +19,23 @@ from sd_seg_training.train.precision import training_dtype
 
 TOKEN_SIZE = 20  # pixels
 RIDGE = 1.5
-EARLY_WEIGHT = 0.5  # of the earlier blocks' outputs, which know texture rather than things
-SMOOTHING = 0.5  # share of a token's neighbours in its features
+EARLY_WEIGHT = 0.5  # of the backbone's early blocks, which describe texture rather than objects
+SMOOTHING = 0.5  # weight of the 3x3 neighbourhood's mean in a token's features
 FOLDS = 10
 
 Marks = Mapping[int, np.ndarray]  # by frame: uint8 (H, W), a class or VOID
 
 
-class Site:
-    """Some frames' features, which are standardised over all of them."""
+class FrameFeatures:
+    """The backbone's features of some frames, standardised over all of those frames."""
 
     def __init__(self, pictures: Sequence[np.ndarray], device: torch.device) -> None:
         architecture, self.pictures = Vista(token_size=TOKEN_SIZE), pictures
-        untaught = Model(architecture, architecture.build(2), ("", ""), ((0, 0, 0),) * 2, (1, 1))
-        extractor = FeatureExtractor(untaught, device, training_dtype("auto", device))
+        untrained = Model(architecture, architecture.build(2), ("", ""), ((0, 0, 0),) * 2, (1, 1))
+        extractor = FeatureExtractor(untrained, device, training_dtype("auto", device))
         tokens = [
             extractor(torch.from_numpy(rgb).to(device)[None].permute(0, 3, 1, 2))[0].float().cpu()
-            for rgb in track(pictures, "looking at the frames", len(pictures))
+            for rgb in track(pictures, "extracting features", len(pictures))
         ]
         mean, square = (torch.stack([(t**n).mean((1, 2)) for t in tokens]).mean(0) for n in (1, 2))
         scale = (square - mean**2).clamp(min=1e-6).rsqrt()
@@ -51,7 +51,7 @@ class Site:
             )
 
     def examples(self, marks: Marks, classes: int) -> tuple[Tensor, Tensor, Tensor]:
-        """For each token with a mark: its features, each class's share of its marks, its frame."""
+        """For each marked token: its features, its marked pixels per class, and its frame."""
         found = []
         for frame, mask in marks.items():
             rows, columns, _ = (features := self.features[frame]).shape
@@ -70,14 +70,14 @@ class Site:
         features, pixels, frames = map(torch.cat, zip(*found, strict=True))
         return features, pixels, frames
 
-    def varied(self, marked: Sequence[int], count: int) -> list[int]:
-        """Frames that are each as unlike the marked and the earlier ones as can be."""
-        looks = torch.stack([each.mean((0, 1)) for each in self.features])
-        distances, chosen = torch.cdist(looks, looks), list(marked)
-        for _ in range(min(count, len(looks) - len(chosen))):
-            novelty = distances[chosen].amin(0) if chosen else -distances.mean(0)  # a typical one
-            novelty[chosen] = -torch.inf
-            chosen.append(int(novelty.argmax()))
+    def most_diverse(self, marked: Sequence[int], count: int) -> list[int]:
+        """Picks new frames by farthest-point sampling. The very first is the most typical."""
+        means = torch.stack([each.mean((0, 1)) for each in self.features])
+        distances, chosen = torch.cdist(means, means), list(marked)
+        for _ in range(min(count, len(means) - len(chosen))):
+            distance = distances[chosen].amin(0) if chosen else -distances.mean(0)
+            distance[chosen] = -torch.inf
+            chosen.append(int(distance.argmax()))
         return chosen[len(marked) :]
 
 
@@ -88,11 +88,10 @@ class Probe:
 
     @classmethod
     def fit(cls, features: Tensor, pixels: Tensor) -> Probe:
-        """Every class counts the same, however many marks it has."""
+        """Weights the examples so that every class counts equally, however many marks it has."""
         shares = pixels / pixels.sum(1, keepdim=True)
-        marked = (pixels.sum(1) / pixels.sum(1).quantile(0.8)).clamp(
-            max=1
-        )  # a dot's rim counts less
+        # A token that only the edge of a mark touches counts less.
+        marked = (pixels.sum(1) / pixels.sum(1).quantile(0.8)).clamp(max=1)
         totals = marked @ shares
         weight = (marked * (shares @ (totals[totals > 0].mean() / totals.clamp(min=1)))).sqrt()
         bias, rows = shares.mean(0), features * weight[:, None]
@@ -103,34 +102,34 @@ class Probe:
     def scores(self, features: Tensor) -> Tensor:
         return features @ self.weights + self.bias
 
-    def enlarged(self, site: Site, frame: int) -> Tensor:
-        """The scores (classes, H, W) of each pixel."""
-        scores = self.scores(site.features[frame]).permute(2, 0, 1)[None].contiguous()
-        return functional.interpolate(scores, site.pictures[frame].shape[:2], mode="bilinear")[0]
+    def pixel_scores(self, frames: FrameFeatures, frame: int) -> Tensor:
+        """Returns (classes, H, W), interpolated to the frame's size."""
+        scores = self.scores(frames.features[frame]).permute(2, 0, 1)[None].contiguous()
+        return functional.interpolate(scores, frames.pictures[frame].shape[:2], mode="bilinear")[0]
 
-    def labels(self, site: Site, frame: int) -> np.ndarray:
-        return self.enlarged(site, frame).max(0).indices.byte().numpy()
+    def labels(self, frames: FrameFeatures, frame: int) -> np.ndarray:
+        return self.pixel_scores(frames, frame).max(0).indices.byte().numpy()
 
-    def most_doubtful(self, site: Site, marked: Sequence[int]) -> list[int]:
-        """The other frames, by how closely the best two classes run in them."""
+    def least_certain(self, frames: FrameFeatures, marked: Sequence[int]) -> list[int]:
+        """The unmarked frames, sorted by the mean margin between their two best classes."""
 
         def margin(frame: int) -> float:
-            best = self.scores(site.features[frame]).topk(2).values
+            best = self.scores(frames.features[frame]).topk(2).values
             return float((best[..., 0] - best[..., 1]).mean())
 
-        return sorted(set(range(len(site.features))) - set(marked), key=margin)
+        return sorted(set(range(len(frames.features))) - set(marked), key=margin)
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """Each mark, as it is scored by a probe that saw none of its frame's marks."""
+class CrossValidation:
+    """The scores of each marked token, from a probe fitted without that frame's marks."""
 
-    scores: Tensor
-    pixels: Tensor
+    scores: Tensor  # (tokens, classes)
+    pixels: Tensor  # (tokens, classes): how many pixels were marked
 
     @classmethod
-    def of(cls, features: Tensor, pixels: Tensor, frames: Tensor) -> HeldOut:
-        """With one marked frame, stretches of that take the frames' place."""
+    def of(cls, features: Tensor, pixels: Tensor, frames: Tensor) -> CrossValidation:
+        """If only one frame is marked, its marks are split into four groups instead."""
         distinct, groups = frames.unique(return_inverse=True)
         if len(distinct) == 1:
             groups = torch.arange(len(frames)) * 4 // len(frames)
@@ -140,14 +139,13 @@ class HeldOut:
             scores[held] = Probe.fit(features[~held], pixels[~held]).scores(features[held])
         return cls(scores, pixels)
 
-    def right(self) -> Tensor:
-        """How many of each class's marked pixels get their class."""
-        return (functional.one_hot(self.scores.argmax(1), self.pixels.shape[1]) * self.pixels).sum(
-            0
-        )
+    def correct_pixels(self) -> Tensor:
+        """The number of correctly classified marked pixels, for each class."""
+        predicted = functional.one_hot(self.scores.argmax(1), self.pixels.shape[1])
+        return (predicted * self.pixels).sum(0)
 
-    def sharpness(self) -> float:
-        """The factor that turns scores into honest logits."""
+    def logit_scale(self) -> float:
+        """The factor on the scores whose softmax makes the held-out marks most likely."""
 
         def likelihood(factor: float) -> float:
             return float(((factor * self.scores).softmax(1).add(1e-3).log() * self.pixels).sum())

@@ -1,4 +1,4 @@
-"""Teaches a site's own ground: from a few marks, or with none from a larger model's labels."""
+"""Trains a model on a site's footage, with labels from a few marks or from a larger model."""
 
 from __future__ import annotations
 
@@ -20,19 +20,19 @@ from sd_seg_training.data import VOID, Split
 from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.recipe import Recipe
 from sd_seg_training.teach import site_report
-from sd_seg_training.teach.keeping import with_both_heads
-from sd_seg_training.teach.probe import HeldOut, Probe, Site
+from sd_seg_training.teach.keep_classes import merge_heads
+from sd_seg_training.teach.probe import CrossValidation, FrameFeatures, Probe
 from sd_seg_training.train.finishing import Calibrating, as_stored, finish
 from sd_seg_training.train.fit import WEIGHTS, Job, fit
 from sd_seg_training.train.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
-VAL_PERIOD = 10  # one frame of the footage in so many is kept for the temperature
+VAL_PERIOD = 10  # every Nth frame of the footage is held out, to fit the temperature
 
 
 @dataclass(frozen=True)
-class Lesson:
+class SiteTrainer:
     footage: Sequence[Frame]
     folder: Path
     seed: int
@@ -48,7 +48,7 @@ class Lesson:
         recipe: Recipe,
         lineage: Lineage,
     ) -> Model:
-        """A probe labels the footage, and a head learns from that and from the marks."""
+        """Labels the footage with a linear probe, and trains a head on that and on the marks."""
         if np.count_nonzero(marked.pixel_counts().sum(0)) < 2:
             raise InputError("the marks must show two classes at least")
         pictures = [
@@ -56,25 +56,26 @@ class Lesson:
             *(each.numpy() for each in marked.images),
         ]
         marks = {len(self.footage) + n: each.numpy() for n, each in enumerate(marked.labels)}
-        site = Site(pictures, self.device)
-        features, pixels, frames = site.examples(marks, len(marked.classes))
-        probe, held_out = Probe.fit(features, pixels), HeldOut.of(features, pixels, frames)
-        labels = [probe.labels(site, frame) for frame in range(len(pictures))]
+        extracted = FrameFeatures(pictures, self.device)
+        features, pixels, frames = extracted.examples(marks, len(marked.classes))
+        probe, held_out = Probe.fit(features, pixels), CrossValidation.of(features, pixels, frames)
+        labels = [probe.labels(extracted, frame) for frame in range(len(pictures))]
         for frame, mask in marks.items():
             labels[frame] = np.where(mask == VOID, labels[frame], mask)
-        # Drawn as doubtfully as the held-out marks warrant, so that the temperature is honest.
-        generator, sharpness = torch.Generator().manual_seed(self.seed), held_out.sharpness()
+        # Validation labels are sampled from the probe's cross-validated probabilities. Fitted to
+        # its most likely labels, the temperature would make the model sure of the probe's mistakes.
+        generator, logit_scale = torch.Generator().manual_seed(self.seed), held_out.logit_scale()
         for frame in self._val_frames:
-            odds = (sharpness * probe.enlarged(site, frame)).softmax(0).flatten(1).T
+            odds = (logit_scale * probe.pixel_scores(extracted, frame)).softmax(0).flatten(1).T
             drawn = odds.multinomial(1, generator=generator)
             labels[frame] = drawn.view(labels[frame].shape).byte().numpy()
-        to_mark = [self.footage[n] for n in probe.most_doubtful(site, list(marks))]
-        del site
+        to_mark = [self.footage[n] for n in probe.least_certain(extracted, list(marks))]
+        del extracted
 
         train, val = self._splits(pictures, labels, marked.classes, marked.colours)
         model = self._fit("head", architecture, start, recipe, train, val, lineage)
         if keep_classes and start:
-            model = with_both_heads(start, model, marked, train)
+            model = merge_heads(start, model, marked, train)
             train, val = (_renumbered(each, model) for each in (train, val))
         model = self._finished(model, train, val, "model")
         site_report.write(self.folder, model, self.footage, (marked.classes, held_out), to_mark)
@@ -83,14 +84,16 @@ class Lesson:
     def distil(
         self, teacher: Model, start: Model | None, recipe: Recipe, lineage: Lineage, name: str
     ) -> Model:
-        """A `sprint`, from the teacher's labels of the footage."""
-        # A few hundred steps cannot average out a doubtful teacher's draws. So its full doubt
-        # goes only into the frames that set the temperature.
+        """Trains a `sprint` on the teacher's labels of the footage."""
+        # Labels sampled at a high temperature are too noisy for a few hundred steps. So the
+        # teacher's own temperature is used only for the validation frames.
         sharp = replace(teacher, temperature=min(1.0, teacher.temperature))
-        sure, honest = (Teacher(each, teacher.classes, self.device) for each in (sharp, teacher))
+        for_train, for_val = (
+            Teacher(each, teacher.classes, self.device) for each in (sharp, teacher)
+        )
         pictures = [frame.rgb for frame in self.footage]
         labels = [
-            (honest if index in self._val_frames else sure).labels(rgb)
+            (for_val if index in self._val_frames else for_train).labels(rgb)
             for index, rgb in enumerate(track(pictures, "labelling", len(pictures)))
         ]
         train, val = self._splits(pictures, labels, teacher.classes, teacher.colours)

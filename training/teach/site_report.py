@@ -1,4 +1,4 @@
-"""What `teach` has learnt, how well, and which frames to mark next."""
+"""Writes `teach`'s report: sample predictions, held-out accuracy, and frames to mark next."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from sd_seg_ros.network.weights import Model
 from sd_seg_ros.support.files import write_atomically
 from sd_seg_ros.support.tables import markdown_table, plain
 from sd_seg_training.data.split import spread
-from sd_seg_training.teach.probe import HeldOut
+from sd_seg_training.teach.probe import CrossValidation
 from sd_seg_training.train.overview import contact_sheet, overlay
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def write(
     folder: Path,
     model: Model,
     footage: Sequence[Frame],
-    marks: tuple[Sequence[str], HeldOut] | None = None,
+    marks: tuple[Sequence[str], CrossValidation] | None = None,
     to_mark: Sequence[Frame] = (),
 ) -> None:
     segmenter = Segmenter(model, 1, "cpu", "torch")
@@ -38,12 +38,15 @@ def write(
         write_image(folder / name, contact_sheet(tiles))
         return f"![The model's labels, on their frames]({name})"
 
-    parts = ["# What the model has learnt", f"It descends from: {plain(describe(model.lineage))}."]
+    parts = [
+        "# What the model has learnt",
+        f"It was trained from: {plain(describe(model.lineage))}.",
+    ]
     parts += [sheet("overlays.jpg", [footage[n] for n in spread(len(footage), OVERLAYS)])]
     if marks:
         classes, held_out = marks
-        right, totals = held_out.right(), held_out.pixels.sum(0)
-        accuracy = f"{float(right.sum() / totals.sum()):.0%} of the held-out marks got their class"
+        right, totals = held_out.correct_pixels(), held_out.pixels.sum(0)
+        accuracy = f"{float(right.sum() / totals.sum()):.0%} of the held-out marks were correct"
         rows = [
             {"class": name, "marked pixels": int(total), "% right": float(100 * hits / total)}
             for name, hits, total in zip(classes, right, totals, strict=True)
@@ -51,11 +54,11 @@ def write(
         log.info("%s", accuracy)
         parts += [
             "## Held-out marks",
-            f"{accuracy}. Each frame's marks were held out in turn from the probe that labelled "
-            "the footage. The model has learnt from all of them.",
+            f"{accuracy}. This cross-validates the linear classifier that labelled the "
+            "footage, by frame. The model itself was trained on all marks.",
             markdown_table(rows),
             "## Frames to mark next",
-            "The most doubtful come first: " + ", ".join(plain(f.name) for f in to_mark[:TO_MARK]),
+            "The least certain come first: " + ", ".join(plain(f.name) for f in to_mark[:TO_MARK]),
             sheet("mark_next.jpg", to_mark[:TO_MARK]),
         ]
     write_atomically(folder / "report.md", ("\n\n".join(parts) + "\n").encode())
