@@ -8,12 +8,12 @@ import typer
 
 def download(
     output: Annotated[
-        Path, typer.Option("--output", "-o", envvar="CAMVID_DIR", help="The folder to make.")
+        Path, typer.Option("--output", "-o", envvar="CAMVID_DIR", help="The folder to create.")
     ] = Path("camvid"),
     url: Annotated[str | None, typer.Option(help="A mirror of the zip archive.")] = None,
-    lists_url: Annotated[str | None, typer.Option(help="A mirror of the lists' folder.")] = None,
+    lists_url: Annotated[str | None, typer.Option(help="A mirror of the split lists.")] = None,
 ) -> None:
-    """Fetch and check CamVid (190 MB, for non-commercial use), and the paper's split of it."""
+    """Download and verify CamVid (190 MB, for non-commercial use), and the paper's split."""
     from sd_seg_training.data import download as source
 
     fetched = source.download(output, url or source.ARCHIVE_URL, lists_url or source.LISTS_URL)

@@ -1,7 +1,6 @@
 """`sd-seg-train reproduce`."""
 
 import logging
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -22,19 +21,21 @@ def reproduce(
     ],
     data: flags.Data,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="A folder for the runs; studies can share one.")
+        Path, typer.Option("--output", "-o", help="The runs' folder. Studies can share one.")
     ] = Path("runs/paper"),
     splits: flags.Splits = None,
-    only: Annotated[list[str] | None, typer.Option(help="Just this run. Repeat for more.")] = None,
-    recipe: Annotated[str | None, typer.Option(help="Instead of the paper's.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help="A run's name. Can be repeated.")] = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="A recipe to use instead of the paper's.")
+    ] = None,
     steps: flags.Steps = None,
     seed: Annotated[
-        list[int] | None, typer.Option(min=0, help="Repeat for a mean and spread. Default: 0.")
+        list[int] | None, typer.Option(min=0, help="A random seed. Can be repeated. Default: 0.")
     ] = None,
     passes: common.PassesFlag = DEFAULTS.passes,
     every: Annotated[int, typer.Option(min=1, help="Score on every Nth test frame.")] = 1,
     estimate: Annotated[
-        bool, typer.Option("--estimate", help="Only say how long it would take.")
+        bool, typer.Option("--estimate", help="Only print how long it would take.")
     ] = False,
     device: common.DeviceFlag = DEFAULTS.device,
 ) -> None:
@@ -43,7 +44,7 @@ def reproduce(
 
     from sd_seg_ros.inference.devices import choose_device
     from sd_seg_training.data import Dataset
-    from sd_seg_training.reproduction.reproduce import Bench, Job, tabulate
+    from sd_seg_training.reproduction.reproduce import Job, Setup, run_jobs, tabulate
     from sd_seg_training.reproduction.studies import load_study
 
     chosen = load_study(study)
@@ -53,7 +54,7 @@ def reproduce(
     if splits is None:
         log.warning("the paper's figures are on its authors' split: add --splits authors_split")
     test = dataset.stream("test")
-    bench = Bench(
+    setup = Setup(
         dataset.load("train"),
         dataset.load("val"),
         test,
@@ -63,26 +64,14 @@ def reproduce(
         choose_device(device),
     )
     jobs = [
-        Job(run, Path(name).stem, recipes[name], number, bench, output)
+        Job(run, Path(name).stem, recipes[name], number, setup, output)
         for number in dict.fromkeys(seed or [0])
         for run, name in plans
     ]
     logging.getLogger("sd_seg_ros").setLevel(logging.WARNING)  # no line for each segmenter
-    open_jobs, total = [job for job in jobs if not job.is_done()], timedelta()
-    for job in open_jobs:
-        total += (left := timedelta(seconds=round(job.seconds_left())))
-        log.info("%s: about %s", job.folder.name, left)
-    log.info(
-        "%d of %d runs are done; the rest take about %s",
-        len(jobs) - len(open_jobs),
-        len(jobs),
-        total,
-    )
+    run_jobs(jobs, estimate)
     if estimate:
         return
-    for job in open_jobs:
-        log.info("running %s", job.folder.name)
-        job.complete()
     table = tabulate(chosen, output)
     write_atomically(output / f"{study}.md", table.encode())
     print(table)

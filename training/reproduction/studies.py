@@ -1,4 +1,4 @@
-"""The paper's studies, as `studies.yaml` lists them, and our figures beside the paper's."""
+"""Loads the paper's studies from `studies.yaml`, and tabulates our results beside the paper's."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Run:
 class Study:
     name: str
     runs: tuple[Run, ...]
-    stochastic: bool  # whether it is about the passes, or about one pass with nothing dropped
+    stochastic: bool  # False if it scores only a single pass with nothing dropped
 
     def only(self, names: Sequence[str]) -> tuple[Run, ...]:
         known = [run.name for run in self.runs]
@@ -38,7 +38,7 @@ class Study:
         return tuple(run for run in self.runs if not names or run.name in names)
 
     def table(self, results: Mapping[str, Sequence[dict[str, Any]]]) -> str:
-        """From each run's results, one for each seed."""
+        """`results` has each run's results by its name, one for each seed."""
         rows = [self._row(run, results.get(run.name, ())) for run in self.runs]
         legend = "The paper's figures, on its own split and recipe, are in brackets."
         if self.stochastic:

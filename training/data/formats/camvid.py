@@ -1,4 +1,4 @@
-"""CamVid's 11 classes, in its two layouts."""
+"""CamVid's 11 classes, and how its original 32 are grouped into them."""
 
 from __future__ import annotations
 
@@ -50,5 +50,5 @@ def grouped(entries: Sequence[Entry], source: str) -> Classes | None:
         by_id={entry.id: ORIGINAL[entry.name.lower()] for entry in entries},
         by_colour={e.colour: ORIGINAL[e.name.lower()] for e in entries if e.colour},
         source=source,
-        stray_share=0.001,  # nobody should have to mend a public set before using it
+        stray_share=0.001,  # a few pixels in the published masks have unlisted colours
     )

@@ -1,4 +1,4 @@
-"""Class files, as labelling tools, public sets and spreadsheets write them. Nothing is guessed."""
+"""Reads the class files of labelling tools and public data sets. Ambiguous files are refused."""
 
 from __future__ import annotations
 
@@ -16,33 +16,33 @@ Lines = list[tuple[int, str]]
 Row = dict[str, str]
 
 VOID_NAMES = ("void", "unlabeled", "unlabelled", "ignore", "__ignore__")
-_OF = "(class|label|category|object|mask)"
-HEADINGS = {
-    "name": f"(list(of)?)?({_OF}?names?|class(es)?|labels?|categor(y|ies))(list|map)?",
-    "id": f"({_OF}|train|pixel|gr[ae]y)?(id|index|idx|value)",
-    "colour": f"{_OF}?(colou?r|hex|rgb|colou?r(hex|rgb|code)|(hex|rgb)colou?r)",
+_PREFIX = "(class|label|category|object|mask)"
+HEADERS = {
+    "name": f"(list(of)?)?({_PREFIX}?names?|class(es)?|labels?|categor(y|ies))(list|map)?",
+    "id": f"({_PREFIX}|train|pixel|gr[ae]y)?(id|index|idx|value)",
+    "colour": f"{_PREFIX}?(colou?r|hex|rgb|colou?r(hex|rgb|code)|(hex|rgb)colou?r)",
     "r": "r|red",
     "g": "g|green",
     "b": "b|blue",
 }
-# For a file without a heading: the meaning of each run of cells, where 0 is a number and a text
-UNHEADED = {
+# The columns of a file without a header, by its pattern: `0` is a number, and `a` is the name
+HEADERLESS_COLUMNS = {
     "a": ("name",),
     "0a": ("id", "name"),
     "a000": ("name", "r", "g", "b"),
     "000a": ("r", "g", "b", "name"),
     "0a000": ("id", "name", "r", "g", "b"),
 }
-LINE_FORMS = [
+LINE_PATTERNS = [
     r"(?P<name>.+?) *: *(?P<r>\d+) *[,;\t] *(?P<g>\d+) *[,;\t] *(?P<b>\d+) *(:.*)?",  # CVAT's
     r"((?P<id>\d+)[\s,;:=]+)?(?P<name>\D.*?)[\s,;:=]+(?P<colour>#[0-9a-fA-F]{6})",
     r"(?P<id>\d+) *[:=] *(?P<name>[^\d\s][^,;\t:=]*)",
     r"(?P<name>[^,;\t:=]+?) *[:=] *(?P<id>\d+)",
     r"(?P<colour>#[0-9a-fA-F]{6})[\s,;:=]+(?P<name>\D[^,;\t]*)",
 ]
-COMMENT = re.compile(r'"?#(?![0-9a-fA-F]{6}\b)')  # and no colour
+COMMENT = re.compile(r'"?#(?![0-9a-fA-F]{6}\b)')  # but not a hex colour
 NUMBER = re.compile(r"\d+([.,]0+)?")
-LIKE_A_TITLE = re.compile(
+TITLE_PATTERN = re.compile(
     r"class|label|categor|names|list|legend|data ?set|export|table|sheet|:$|(\S+ ){2}", re.I
 )
 
@@ -54,7 +54,7 @@ class Entry(NamedTuple):
 
 
 def read_class_file(path: Path) -> list[Entry]:
-    """Without an id column, ids count the rows from 0."""
+    """Without an id column, the rows are numbered from 0."""
     if path.suffix.lower() in (".json", ".yaml", ".yml", ".xml", ".xlsx"):
         raise InputError(f"{path} must be a list or a table, as .txt or .csv: a class on each line")
     lines = read_lines(path, comments=True)
@@ -78,25 +78,25 @@ def read_class_file(path: Path) -> list[Entry]:
                 )
         entries.append(entry)
     if rows and "id" not in rows[0][1]:
-        _check_places(path, rows, comments)
+        _check_numbering(path, rows, comments)
     return entries
 
 
 def might_be_a_title(entries: list[Entry]) -> bool:
-    """Whether the first line of a plain list is unlike the classes after it."""
+    """Whether the first line of a list of names looks like a title rather than a class."""
     first, *rest = (entry.name for entry in entries)
     plain = all(entry.id == n and not entry.colour for n, entry in enumerate(entries))
     capital = first != first.lower() and all(name == name.lower() for name in rest)
-    worded = bool(LIKE_A_TITLE.search(first)) and not all(map(LIKE_A_TITLE.search, rest))
+    worded = bool(TITLE_PATTERN.search(first)) and not all(map(TITLE_PATTERN.search, rest))
     return plain and (capital or worded) and first.lower() not in VOID_NAMES
 
 
-def _check_places(path: Path, rows: list[tuple[int, Row]], comments: Lines) -> None:
-    """Where a class's place is its id, nothing may shift it, or give it another."""
+def _check_numbering(path: Path, rows: list[tuple[int, Row]], comments: Lines) -> None:
+    """For a file without ids: refuses lines that make the numbering of its rows ambiguous."""
     only_names = len(rows[0][1]) == 1
     for number, line in comments:
         between = rows[0][0] < number < rows[-1][0] or (number < rows[0][0] and line[1:2].isalnum())
-        if between and (only_names or any(re.fullmatch(form, line) for form in LINE_FORMS[:2])):
+        if between and (only_names or any(re.fullmatch(form, line) for form in LINE_PATTERNS[:2])):
             raise InputError(
                 f"{path}, line {number}: is {line!r} a comment or a class? The ids after it depend "
                 "on that. Remove the line, or put each class's id before its name"
@@ -112,11 +112,13 @@ def _rows(lines: Lines, kept: Lines, path: Path) -> Iterator[tuple[int, Row]]:
         delimiter = _delimiter(line)
         titles = _cells(line, delimiter)
         keys = (
-            [_heading(line)] if _heading(line) and delimiter == " " else list(map(_heading, titles))
+            [_column_key(line)]
+            if _column_key(line) and delimiter == " "
+            else list(map(_column_key, titles))
         )
         known = [key for key in keys if key]
         commented = (number, line) not in kept and (titles[0] != "#" or delimiter == " ")
-        # Above a heading of several known cells, there may be a title.
+        # A header with several known columns may have a title above it.
         is_first = (number, line) in kept[:1] and (delimiter != " " or len(keys) == 1)
         is_first &= not any(map(NUMBER.fullmatch, titles))
         if "name" in known and not commented and (len(known) > 1 or is_first or titles[0] == "#"):
@@ -124,26 +126,26 @@ def _rows(lines: Lines, kept: Lines, path: Path) -> Iterator[tuple[int, Row]]:
             if len(keys) == 1:
                 kept = below
                 break
-            yield from _table(titles, keys, below, delimiter, f"{path}, line {number}")
+            yield from _table_rows(titles, keys, below, delimiter, f"{path}, line {number}")
             return
     for number, line in kept:
-        yield number, _unheaded(line, f"{path}, line {number}")
+        yield number, _parse_line(line, f"{path}, line {number}")
 
 
-def _heading(cell: str) -> str | None:
+def _column_key(cell: str) -> str | None:
     word = re.sub(r"[\W_]", "", cell.lower())
-    return next((key for key, form in HEADINGS.items() if re.fullmatch(form, word)), None)
+    return next((key for key, form in HEADERS.items() if re.fullmatch(form, word)), None)
 
 
-def _table(
+def _table_rows(
     titles: list[str], keys: list[str | None], lines: Lines, delimiter: str, where: str
 ) -> Iterator[tuple[int, Row]]:
     cells = [_cells(line, delimiter) for _, line in lines]
     if too_long := next((row for row in cells if any(row[len(keys) :])), None):
         raise InputError(f"{where}: the row {delimiter.join(too_long)!r} has more cells than this")
     columns: dict[str, list[str]] = {}
-    for place, (title, key) in enumerate(zip(titles, keys, strict=True)):
-        column = [row[place] if place < len(row) else "" for row in cells]
+    for position, (title, key) in enumerate(zip(titles, keys, strict=True)):
+        column = [row[position] if position < len(row) else "" for row in cells]
         could_be_ids = all(map(NUMBER.fullmatch, column)) and len(set(column)) == len(column)
         if could_be_ids and key == "name" and keys.count("name") > 1:
             key = "id"  # as in `label,name`
@@ -169,15 +171,15 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _unheaded(line: str, where: str) -> Row:
-    for form in LINE_FORMS:
+def _parse_line(line: str, where: str) -> Row:
+    for form in LINE_PATTERNS:
         if match := re.fullmatch(form, line.replace('"', "").rstrip(",; \t")):
             return {key: value for key, value in match.groupdict().items() if value is not None}
     delimiter = _delimiter(line)
     cells = [cell for cell in _cells(line, delimiter) if cell]
     words = " ".join(cells).split()
     kinds = "".join("0" if NUMBER.fullmatch(word) else "a" for word in words)
-    for shape, keys in sorted(UNHEADED.items(), key=lambda item: -len(item[0])):
+    for shape, keys in sorted(HEADERLESS_COLUMNS.items(), key=lambda item: -len(item[0])):
         before, after = map(len, shape.split("a"))
         name = words[before : len(words) - after]  # it may end in a number, as `zone 2` does
         fits = re.fullmatch("0" * before + "a.*" + "0" * after, kinds)
@@ -195,10 +197,10 @@ def _unheaded(line: str, where: str) -> Row:
 
 
 def _entry(row: Row, position: int, where: str) -> Entry:
-    def whole(key: str, most: int) -> int:
+    def integer(key: str, limit: int) -> int:
         text = row.get(key, "")
-        if not NUMBER.fullmatch(text) or (value := int(re.split("[.,]", text)[0])) > most:
-            raise InputError(f"{where}: {key} must be a whole number up to {most}, got {text!r}")
+        if not NUMBER.fullmatch(text) or (value := int(re.split("[.,]", text)[0])) > limit:
+            raise InputError(f"{where}: {key} must be a whole number up to {limit}, got {text!r}")
         return value
 
     if re.fullmatch("(#[0-9a-fA-F]{6})?", row.get("name", "")):
@@ -206,9 +208,9 @@ def _entry(row: Row, position: int, where: str) -> Entry:
     if "colour" in row and "r" not in row:
         row = row | dict(zip("rgb", _channels(row["colour"], where), strict=True))
     coloured = row.keys() & {"r", "g", "b"}
-    colour = (whole("r", 255), whole("g", 255), whole("b", 255)) if coloured else None
+    colour = (integer("r", 255), integer("g", 255), integer("b", 255)) if coloured else None
     name = " ".join(row["name"].split())
-    return Entry(whole("id", 65535) if "id" in row else position, name, colour)
+    return Entry(integer("id", 65535) if "id" in row else position, name, colour)
 
 
 def _channels(text: str, where: str) -> list[str]:

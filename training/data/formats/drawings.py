@@ -1,4 +1,4 @@
-"""Marks as labelling tools keep them: shapes that are yet to be painted."""
+"""Annotations as shapes (polygons, strokes, boxes, bitmaps), and how they are rasterised."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from sd_seg_ros.support.errors import InputError
 from sd_seg_training.data.split import VOID
 
 Paint = Callable[[np.ndarray], Any]  # sets a shape's pixels to 1 in a uint8 (H, W)
-BRUSH = 1 / 160  # a dot's radius and half of a line's width, as shares of the longer side
+BRUSH = 1 / 160  # a dot's radius and half of a line's width, as a fraction of the longer side
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Drawing:
 
 
 def _pixels(points: Any, canvas: np.ndarray, relative: bool) -> np.ndarray:
-    """Tools count from a pixel's corner, and OpenCV from its centre. In 1/16 pixel."""
+    """Converts from the tools' origin, a pixel's corner, to OpenCV's, in units of 1/16 pixel."""
     scaled = np.reshape(np.array(points, float), (-1, 2)) * (canvas.shape[::-1] if relative else 1)
     return (16 * (scaled - 0.5)).round().clip(-(2**24), 2**24).astype(np.int32)
 
@@ -52,7 +52,7 @@ def polygon(points: Any, relative: bool = False) -> Paint:
 
 
 def stroke(points: Any, relative: bool = False) -> Paint:
-    """One point is a dot."""
+    """A line through the points, or a dot if there is only one."""
 
     def paint(canvas: np.ndarray) -> None:
         line, width = (
@@ -77,7 +77,7 @@ def box(left: float, top: float, right: float, bottom: float, degrees: float = 0
 
 
 def bitmap(read: Callable[[], np.ndarray], corner: tuple[int, int] | None = None) -> Paint:
-    """Without the x and y of a `corner`, it must have the image's size."""
+    """`corner` is the (x, y) of its top left. Without that, it must have the image's size."""
 
     def paint(canvas: np.ndarray) -> None:
         covered, (left, top) = read(), corner or (0, 0)

@@ -1,4 +1,4 @@
-"""What COCO, LabelMe, CVAT, Label Studio and YOLO export, as drawings."""
+"""Reads the annotations that COCO, LabelMe, CVAT, Label Studio and YOLO tools export."""
 
 from __future__ import annotations
 
@@ -31,11 +31,11 @@ MALFORMED = (KeyError, TypeError, ValueError, IndexError, AttributeError, Elemen
 
 
 def read_export(root: Path) -> list[Drawing]:
-    """Nothing, if the folder holds no export."""
+    """Returns one drawing for each annotated image, or none if the folder holds no export."""
     files = sorted(folders.walk(root, {".json", ".xml", ".txt", ".yaml", ".yml"}))
     if not files:
         return []
-    images = _Images(root)
+    images = _ImageIndex(root)
     found: list[Drawing] = []
     for path in files:
         try:
@@ -53,7 +53,7 @@ def read_export(root: Path) -> list[Drawing]:
     return found
 
 
-def _read(path: Path, root: Path, images: _Images) -> Iterator[Drawing]:
+def _read(path: Path, root: Path, images: _ImageIndex) -> Iterator[Drawing]:
     if (suffix := path.suffix.lower()) == ".xml":
         yield from _cvat(path, ElementTree.parse(path).getroot(), images)
     elif suffix == ".txt" and "labels" in path.relative_to(root).parts[:-1]:
@@ -68,7 +68,7 @@ def _read(path: Path, root: Path, images: _Images) -> Iterator[Drawing]:
             yield from _coco(path, values, images)
 
 
-class _Images:
+class _ImageIndex:
     """Finds an image from the path that it had on another machine."""
 
     def __init__(self, root: Path) -> None:
@@ -79,29 +79,30 @@ class _Images:
 
     def find(self, written: str, source: Path) -> Path:
         wanted = Path(written.replace("\\", "/"))
-        stems = wanted.stem, wanted.name, re.sub("^[0-9a-f]{8}-", "", wanted.stem)  # of an upload
-        alike = next(
+        # Label Studio puts eight hex digits before the name of an uploaded file.
+        stems = wanted.stem, wanted.name, re.sub("^[0-9a-f]{8}-", "", wanted.stem)
+        candidates = next(
             (self._by_stem[s] for s in map(folders.folded, stems) if s in self._by_stem), []
         )
 
-        def likeness(path: Path) -> tuple[int, ...]:
+        def similarity(path: Path) -> tuple[int, ...]:
             shared = sum(part in path.parts for part in wanted.parts)
             return shared, sum(part in path.parts for part in source.parent.parts)
 
-        best = [path for path in alike if likeness(path) == max(map(likeness, alike))]
+        best = [path for path in candidates if similarity(path) == max(map(similarity, candidates))]
         if len(best) != 1:
             problem = f"could be {best[0]} or {best[1]}" if best else "is not in the set's folder"
             raise InputError(f"{source} marks the image {written}, which {problem}")
         return best[0]
 
 
-def _coco(path: Path, values: Any, images: _Images) -> Iterator[Drawing]:
+def _coco(path: Path, values: Any, images: _ImageIndex) -> Iterator[Drawing]:
     names = {each["id"]: each["name"] for each in values["categories"]}
     outlined = [each for each in values["annotations"] if each.get("segmentation")]
     if boxes := len(values["annotations"]) - len(outlined):
         log.warning("left out %d annotations of %s that are only boxes", boxes, path)
     by_image: dict[Any, list[Any]] = {}
-    for each in sorted(outlined, key=lambda each: -(each.get("area") or 0)):  # the small on top
+    for each in sorted(outlined, key=lambda each: -(each.get("area") or 0)):  # small ones on top
         by_image.setdefault(each["image_id"], []).append(each)
     for image in values["images"]:
         size = image["height"], image["width"]
@@ -130,7 +131,7 @@ def _coco_mask(outline: Any, size: tuple[int, int]) -> np.ndarray:
     return mask.decode(outline if packed else mask.frPyObjects(outline, *outline["size"]))
 
 
-def _labelme(path: Path, values: Any, images: _Images) -> Drawing:
+def _labelme(path: Path, values: Any, images: _ImageIndex) -> Drawing:
     def paint(shape: Any) -> Paint:
         kind, points = shape.get("shape_type") or "polygon", shape["points"]
         if kind == "rectangle":
@@ -138,7 +139,7 @@ def _labelme(path: Path, values: Any, images: _Images) -> Drawing:
         if kind == "circle":
             return drawings.ellipse(points[0], [math.dist(*points)] * 2)
         if kind == "mask":
-            read = partial(_painted, io.BytesIO(base64.b64decode(shape["mask"])))
+            read = partial(_read_bitmap, io.BytesIO(base64.b64decode(shape["mask"])))
             return drawings.bitmap(read, (int(points[0][0]), int(points[0][1])))
         return {
             "point": drawings.stroke,
@@ -151,7 +152,7 @@ def _labelme(path: Path, values: Any, images: _Images) -> Drawing:
     return Drawing(images.find(values["imagePath"], path), path, size, shapes)
 
 
-def _cvat(path: Path, tree: ElementTree.Element, images: _Images) -> Iterator[Drawing]:
+def _cvat(path: Path, tree: ElementTree.Element, images: _ImageIndex) -> Iterator[Drawing]:
     if tree.find("track") is not None:
         raise InputError(f"{path} has tracks: export it again as `CVAT for images`")
     for image in tree.iterfind("image"):
@@ -168,27 +169,27 @@ def _cvat_shape(kind: str, values: dict[str, str]) -> Iterator[Paint]:
         return [float(values[name]) for name in names]
 
     points = [pair.split(",") for pair in values.get("points", "").split(";")]
-    turn = float(values.get("rotation", 0))
+    degrees = float(values.get("rotation", 0))
     if kind in ("polygon", "polyline"):
         yield (drawings.polygon if kind == "polygon" else drawings.stroke)(points)
     elif kind == "points":
         yield from map(drawings.stroke, points)
     elif kind == "box":
         left, top, right, bottom = numbers("xtl", "ytl", "xbr", "ybr")
-        yield drawings.box(left, top, right, bottom, turn)
+        yield drawings.box(left, top, right, bottom, degrees)
     elif kind == "ellipse":
-        yield drawings.ellipse(numbers("cx", "cy"), numbers("rx", "ry"), turn)
+        yield drawings.ellipse(numbers("cx", "cy"), numbers("rx", "ry"), degrees)
     elif kind == "mask":
         left, top, width, height = map(int, numbers("left", "top", "width", "height"))
-        runs = np.array(values["rle"].split(","), int)  # row by row, and the first is unmarked
+        runs = np.array(values["rle"].split(","), int)  # row by row, starting with background
         if runs.sum() != width * height:
             raise ValueError(f"a mask of {values['label']} does not fill its box")
         covered = partial(np.repeat, np.arange(len(runs), dtype=np.uint8) % 2, runs)
         yield drawings.bitmap(lambda: covered().reshape(height, width), (left, top))
 
 
-def _label_studio(path: Path, tasks: list[Any], images: _Images) -> Iterator[Drawing]:
-    """Its brush files name only a task, so its JSON export must lie with them."""
+def _label_studio(path: Path, tasks: list[Any], images: _ImageIndex) -> Iterator[Drawing]:
+    """The brush files name only a task. The JSON export gives each task's image."""
     brushes: dict[int, list[tuple[int, str, Path]]] = {}
     for file in images.paths:
         if match := BRUSH_FILE.fullmatch(file.name):
@@ -196,7 +197,7 @@ def _label_studio(path: Path, tasks: list[Any], images: _Images) -> Iterator[Dra
     for task in tasks:
         if isinstance(task, dict) and (found := brushes.get(task.get("id", -1))):
             shapes = [
-                (name, drawings.bitmap(partial(_painted, file)))
+                (name, drawings.bitmap(partial(_read_bitmap, file)))
                 for annotation, name, file in found
                 if annotation == max(found)[0]
             ]
@@ -204,14 +205,14 @@ def _label_studio(path: Path, tasks: list[Any], images: _Images) -> Iterator[Dra
             yield Drawing(images.find(written, path), path, None, shapes)
 
 
-def _painted(file: Path | io.BytesIO) -> np.ndarray:
+def _read_bitmap(file: Path | io.BytesIO) -> np.ndarray:
     with Image.open(file) as image:
         check_frame_size(image.height, image.width)
         values = np.asarray(image.convert("L"))
     return values > values.max() // 2  # a brush has soft edges
 
 
-def _yolo(path: Path, root: Path, images: _Images) -> Iterator[Drawing]:
+def _yolo(path: Path, root: Path, images: _ImageIndex) -> Iterator[Drawing]:
     if path.stem == "classes":
         return
     names, shapes = _yolo_names(root), []

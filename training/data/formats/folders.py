@@ -1,4 +1,4 @@
-"""Which files make up a set: its images, their masks and their splits."""
+"""Finds a data set's images, pairs them with their masks, and assigns them to splits."""
 
 from __future__ import annotations
 
@@ -47,19 +47,19 @@ class Pair(NamedTuple):
 def find_folders(
     root: Path, images: Path | None, masks: Path | None
 ) -> dict[str, tuple[Path, Path]]:
-    """The folder of images and that of masks, for each split or else for `UNSPLIT`."""
+    """The image folder and mask folder of each split. A set without splits has `UNSPLIT`."""
     if not root.is_dir():
         raise InputError(f"{root} is no folder")
     named = images or masks
-    images = locate(root, images) if images else _child(root, IMAGE_FOLDERS)
-    masks = locate(root, masks) if masks else _child(root, MASK_FOLDERS)
+    images = locate(root, images) if images else _subfolder(root, IMAGE_FOLDERS)
+    masks = locate(root, masks) if masks else _subfolder(root, MASK_FOLDERS)
     found = {}
     for split, names in SPLITS.items():
-        candidates = [(_child(images, names), _child(masks, names))]
-        if not named and (own := _child(root, names)):
+        candidates = [(_subfolder(images, names), _subfolder(masks, names))]
+        if not named and (own := _subfolder(root, names)):
             beside = [own.name + end for end in ("annot", "_labels", "_masks")]
-            candidates += [(_child(own, IMAGE_FOLDERS), _child(own, MASK_FOLDERS))]
-            candidates += [(own, _child(root, beside) or _with_masks_inside(own))]
+            candidates += [(_subfolder(own, IMAGE_FOLDERS), _subfolder(own, MASK_FOLDERS))]
+            candidates += [(own, _subfolder(root, beside) or _with_masks_inside(own))]
         if whole := [(a, b) for a, b in candidates if a and b]:
             found[split] = whole[0]
         elif split != "test" and (alone := [a for a, _ in candidates if a]):
@@ -77,11 +77,11 @@ def find_folders(
 
 
 def find_places(root: Path) -> list[Path]:
-    """The set in this folder, labelled or not; or else those in its sub-folders."""
+    """Returns `root` if it is a data set, labelled or not, or else the sets in its sub-folders."""
     if not root.is_dir():
         raise InputError(f"{root} is no folder")
-    children = sorted(path for path in root.iterdir() if not _hidden(path.name))
-    named = _child(root, (*IMAGE_FOLDERS, *MASK_FOLDERS, *_SPLIT_FOLDERS))
+    children = sorted(path for path in root.iterdir() if not _is_hidden(path.name))
+    named = _subfolder(root, (*IMAGE_FOLDERS, *MASK_FOLDERS, *_SPLIT_FOLDERS))
     if named or any(path.suffix.lower() in IMAGE_SUFFIXES for path in children):
         return [root]
     if not (inner := [path for path in children if path.is_dir()]):
@@ -90,21 +90,21 @@ def find_places(root: Path) -> list[Path]:
 
 
 def has_masks(place: Path) -> bool:
-    """Any folder beside the images may hold masks, which must not be taken for frames."""
-    images = _child(place, IMAGE_FOLDERS)
-    beside = any(p.is_dir() and p != images and not _hidden(p.name) for p in place.iterdir())
+    """Counts any folder beside the images as masks, so that masks are never read as images."""
+    images = _subfolder(place, IMAGE_FOLDERS)
+    beside = any(p.is_dir() and p != images and not _is_hidden(p.name) for p in place.iterdir())
     return beside or _with_masks_inside(images or place) is not None
 
 
 def unlabelled_images(place: Path) -> list[Path]:
-    folder = _child(place, IMAGE_FOLDERS) or place
-    if test := _child(folder, SPLITS["test"]):
+    folder = _subfolder(place, IMAGE_FOLDERS) or place
+    if test := _subfolder(folder, SPLITS["test"]):
         log.info("leaving out %s, which is a test split", test)
-    return list(_pictures(folder, test or folder).values())
+    return list(_images_by_name(folder, test or folder).values())
 
 
 def locate(root: Path, path: Path) -> Path:
-    """A path from a flag, which may be given from the set's folder or from the current one."""
+    """Resolves a path that is relative to either the set's folder or the working directory."""
     for place in (root / path, path):
         if place.exists():
             return place
@@ -128,7 +128,7 @@ def find_class_file(places: Iterable[Path]) -> Path | None:
 
 
 def pair_up(images: Path, masks: Path) -> list[Pair]:
-    frames, annotated = _pictures(images, masks), _pictures(masks, images)
+    frames, annotated = _images_by_name(images, masks), _images_by_name(masks, images)
     if images.resolve() == masks.resolve():
         annotated = {name: path for name, path in frames.items() if _is_named_as_mask(path)}
         frames = {name: path for name, path in frames.items() if name not in annotated}
@@ -137,13 +137,15 @@ def pair_up(images: Path, masks: Path) -> list[Pair]:
                 f"images and masks are both in {images}, so masks' names must end in one of "
                 f"{', '.join(MASK_ENDINGS)}"
             )
-    alike: dict[str, list[str]] = {}
+    by_folded_name: dict[str, list[str]] = {}
     for name in annotated:
-        alike.setdefault(folded(name), []).append(name)
+        by_folded_name.setdefault(folded(name), []).append(name)
     pairs = []
     for name, image in frames.items():
         wanted = [name + ending for ending in ("", *MASK_ENDINGS, image.suffix)]
-        loosely = [found[0] for each in wanted if len(found := alike.get(folded(each), [])) == 1]
+        loosely = [
+            found[0] for each in wanted if len(found := by_folded_name.get(folded(each), [])) == 1
+        ]
         keys = [*wanted, *(key for key in loosely if key not in frames)]
         if (key := next((key for key in keys if key in annotated), None)) is None:
             raise InputError(f"{image} has no mask: there is no {masks / name}.png")
@@ -154,7 +156,7 @@ def pair_up(images: Path, masks: Path) -> list[Pair]:
 
 
 def split_by_folders(pairs: list[Pair]) -> dict[str, list[Pair]]:
-    """For an export, whose names are paths in the set's folder."""
+    """Assigns an export's images to splits by the folder names in their paths."""
     splits = {name: split for split, names in SPLITS.items() for name in names}
     found: dict[str, list[Pair]] = {}
     for pair in sorted(pairs, key=lambda pair: natural_order(pair.name)):
@@ -175,21 +177,21 @@ def split_by_lists(pairs: list[Pair], folder: Path) -> dict[str, list[Pair]]:
     lists = {split: files[n] for split, names in SPLITS.items() for n in names if n in files}
     if not lists:
         raise InputError(f"{folder} holds no train.txt, val.txt or test.txt")
-    homes: dict[Pair, str] = {}
+    split_of: dict[Pair, str] = {}
     for split, path in lists.items():
         for number, line in read_lines(path):
             where = f"{path}, line {number}"
-            pair = _listed(line, by_name, where)
-            if homes.setdefault(pair, split) != split:
-                raise InputError(f"{where}: {pair.name} is in {lists[homes[pair]].name} too")
-        if split not in homes.values():
+            pair = _pair_for_line(line, by_name, where)
+            if split_of.setdefault(pair, split) != split:
+                raise InputError(f"{where}: {pair.name} is in {lists[split_of[pair]].name} too")
+        if split not in split_of.values():
             raise InputError(f"{path} names no frame")
-    ordered = sorted(homes, key=lambda pair: natural_order(pair.name))
-    return {split: [pair for pair in ordered if homes[pair] == split] for split in lists}
+    ordered = sorted(split_of, key=lambda pair: natural_order(pair.name))
+    return {split: [pair for pair in ordered if split_of[pair] == split] for split in lists}
 
 
-def _listed(line: str, by_name: dict[str, list[Pair]], where: str) -> Pair:
-    """A line is a name or a path, with or without a suffix, and may go on to name the mask."""
+def _pair_for_line(line: str, by_name: dict[str, list[Pair]], where: str) -> Pair:
+    """Finds a split file's image. A line is a name or path, optionally followed by the mask's."""
     for cell in (line, re.split(r"[,;\t]", line)[0], line.split()[0]):
         path = Path(cell.strip("\"' ").replace("\\", "/"))
         parts = (path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path).parts
@@ -201,11 +203,11 @@ def _listed(line: str, by_name: dict[str, list[Pair]], where: str) -> Pair:
     raise InputError(f"{where}: the set has no image {line!r}")
 
 
-def _pictures(folder: Path, but: Path) -> dict[str, Path]:
-    """By name, at any depth, 2 before 10."""
+def _images_by_name(folder: Path, excluded: Path) -> dict[str, Path]:
+    """The images under `folder` by name, in natural order, except those under `excluded`."""
     found: dict[str, Path] = {}
     for path in sorted(walk(folder), key=lambda path: natural_order(str(path))):
-        if not (folder in but.parents and but in path.parents):
+        if not (folder in excluded.parents and excluded in path.parents):
             name = path.relative_to(folder).with_suffix("").as_posix()
             if found.setdefault(name, path) != path:
                 raise InputError(f"{found[name]} and {path} have the same name: remove one")
@@ -215,18 +217,18 @@ def _pictures(folder: Path, but: Path) -> dict[str, Path]:
 
 
 def walk(folder: Path, suffixes: Set[str] = IMAGE_SUFFIXES) -> Iterator[Path]:
-    """The pictures, or other files, at any depth. Links are followed, but not round in a circle."""
+    """Yields files with these suffixes at any depth. Follows symbolic links, except in cycles."""
     for place, folders, files in os.walk(folder, followlinks=True):
         above = {each.resolve() for each in (Path(place), *Path(place).parents)}
         folders[:] = [
-            f for f in folders if not _hidden(f) and Path(place, f).resolve() not in above
+            f for f in folders if not _is_hidden(f) and Path(place, f).resolve() not in above
         ]
-        paths = (Path(place, name) for name in files if not _hidden(name))
+        paths = (Path(place, name) for name in files if not _is_hidden(name))
         yield from (path for path in paths if path.suffix.lower() in suffixes)
 
 
 def folded(name: str) -> str:
-    """As a Mac or Windows compares names."""
+    """Normalises case and Unicode, so that names compare as on macOS and Windows."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -244,11 +246,11 @@ def _with_masks_inside(folder: Path) -> Path | None:
     return folder if any(re.sub(r"[-_.][a-z]+$", "", stem) in stems for stem in masks) else None
 
 
-def _hidden(name: str) -> bool:
+def _is_hidden(name: str) -> bool:
     return name.startswith((".", "__MACOSX"))
 
 
-def _child(folder: Path | None, names: Iterable[str]) -> Path | None:
+def _subfolder(folder: Path | None, names: Iterable[str]) -> Path | None:
     """The first of these sub-folders that holds pictures, in any letter case."""
     present = {p.name.lower(): p for p in folder.iterdir() if p.is_dir()} if folder else {}
     found = (present[name.lower()] for name in names if name.lower() in present)
