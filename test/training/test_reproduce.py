@@ -29,7 +29,7 @@ def test_a_tiny_study_runs_through_and_skips_what_is_done(capsys, toy_data, tmp_
     assert "1 of 2 runs are done" in more.err and "running deterministic" not in more.err
     result = json.loads((tmp_path / "runs/both-0.3-seed0/result.json").read_text())
     assert (result["run"]["dropout"], result["run"]["stochastic_depth"]) == (0.3, 0.3)
-    rows = {line.split()[1]: line for line in more.out.splitlines() if line.startswith("|")}
+    rows = {line.split()[1]: line for line in more.out.splitlines() if line.startswith("| ")}
     assert f"{result['stochastic']['ece']:.2f} (0.27)" in rows["both-0.3"]
     assert "tiny, 2 steps" in rows["deterministic"] and "not run" in rows["sd-0.3"]
     assert (tmp_path / "runs/bayesian.md").read_text().strip() == more.out.strip()
