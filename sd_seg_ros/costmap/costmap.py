@@ -15,8 +15,9 @@ from sd_seg_ros.costmap.clearance import (
 )
 from sd_seg_ros.costmap.costs import OBSTACLE
 from sd_seg_ros.costmap.depth import DepthProjection
-from sd_seg_ros.costmap.depth_checks import FreezeWatch, agrees_with_pose
+from sd_seg_ros.costmap.depth_checks import agrees_with_pose
 from sd_seg_ros.costmap.faults import Cause, blamed_on
+from sd_seg_ros.costmap.freezing import DepthWatch, PictureWatch
 from sd_seg_ros.costmap.grid import Grid, free_space_grid, highest_costs
 from sd_seg_ros.costmap.ground import GroundLayer
 from sd_seg_ros.costmap.obstacle_memory import SLACK, SOLID, Jump, ObstacleMemory, rays_explained
@@ -89,10 +90,14 @@ class _Camera:
     def __init__(self, index: int, projection: Projection) -> None:
         self.index, self.projection = index, projection
         self.with_depth: DepthProjection | None = None
-        self.ground, self.freezes = GroundLayer(), FreezeWatch()
         self.time_s: float | None = None
         self.trusted: _View | None = None
         self.tentative: _View | None = None  # newer than that one, and can only add obstacles
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Drops what ties earlier frames to the odometry frame."""
+        self.ground, self.pictures, self.depths = GroundLayer(), PictureWatch(), DepthWatch()
 
 
 class Costmap:
@@ -109,8 +114,8 @@ class Costmap:
     def step(self, frame: Frame) -> None:
         """Takes in a frame. Raises a Fault if its inputs contradict each other."""
         camera = self._camera_for(frame)
-        remembered = self._remembered(frame.robot)
-        scan, trusted = self._scan(camera, frame, remembered)
+        scan, inputs_agree = self._scan(camera, frame)
+        trusted = inputs_agree and self._is_live(camera, frame, scan)
         elapsed_s = self._advance_time(camera, frame) if trusted else None
         remembered = self._update_obstacles(camera, frame, scan, elapsed_s)
         ground = camera.ground.step(camera.projection, scan, frame.in_doubt, frame.robot, elapsed_s)
@@ -147,7 +152,7 @@ class Costmap:
         """Obstacles are kept wherever they may now be. Free ground has to be seen again."""
         self.obstacles.follow_jump(jump, self.options)
         for name, camera in self._cameras.items():
-            camera.ground = GroundLayer()
+            camera.start_afresh()
             self.drop_views(name)
 
     def drop_views(self, name: str) -> None:
@@ -157,44 +162,51 @@ class Costmap:
     def forget(self) -> int:
         """Returns how many remembered points it has dropped."""
         count, self.obstacles = len(self.obstacles.points), ObstacleMemory()
+        for camera in self._cameras.values():
+            camera.start_afresh()
         return count
 
     def _camera_for(self, frame: Frame) -> _Camera:
         """With a projection for the frame's intrinsics and mount, which is slow to make."""
         camera = self._cameras.get(frame.camera)
-        old = camera.projection if camera else None
-        same = old and (old.intrinsics, old.options) == (frame.intrinsics, self.options)
-        if not (camera and old and same and old.camera.near(frame.mount)):
-            with blamed_on(Cause.BAD_CAMERA_POSE):
-                projection = Projection(frame.intrinsics, frame.mount, self.options)
-            if not (camera and old and old.options == self.options):
-                names = self.options.camera_names
-                index = names.index(frame.camera) if frame.camera in names else 0
-                camera = self._cameras[frame.camera] = _Camera(index, projection)
-            camera.projection, camera.with_depth = projection, None
+        if camera and camera.projection.fits(frame.intrinsics, frame.mount, self.options):
+            return camera
+        with blamed_on(Cause.BAD_CAMERA_POSE):
+            projection = Projection(frame.intrinsics, frame.mount, self.options)
+        if camera is None:
+            index = self.options.camera_names.index(frame.camera)
+            camera = self._cameras[frame.camera] = _Camera(index, projection)
+        elif camera.projection.options != self.options:
+            camera.ground = GroundLayer()
+        camera.projection, camera.with_depth = projection, None
         return camera
 
     def _remembered(self, robot: Pose | None) -> np.ndarray:
         if not self.options.memory_s:
-            self.forget()
+            self.obstacles = ObstacleMemory()
         return self.obstacles.around(robot) if robot else self.obstacles.points[:0]
 
-    def _scan(self, camera: _Camera, frame: Frame, remembered: np.ndarray) -> tuple[RayScan, bool]:
-        """What the frame shows along the rays, and whether it is trusted to show free ground."""
+    def _scan(self, camera: _Camera, frame: Frame) -> tuple[RayScan, bool]:
+        """What the frame shows along the rays, and whether its inputs are whole and agree."""
         projection, maps = camera.projection, frame.maps
-        trusted = not (frame.repeated or frame.lacks_depth)
         if maps.depth is None:
             with blamed_on(Cause.BAD_CAMERA_POSE):
                 check_horizon(projection, maps.labels, frame.table)
-            return flat_scan(projection, maps, frame.table), trusted
+            return flat_scan(projection, maps, frame.table), not frame.lacks_depth
         camera.with_depth = camera.with_depth or DepthProjection(projection)
         samples = camera.with_depth.samples(maps, frame.table)
-        explained = rays_explained(projection, remembered)
-        trusted &= agrees_with_pose(camera.with_depth, samples, explained)
-        scan = camera.with_depth.scan(samples)
-        if not frame.repeated:
-            camera.freezes.check(maps.depth, frame.robot, projection, scan)
-        return scan, trusted
+        explained = rays_explained(projection, self._remembered(frame.robot))
+        agrees = agrees_with_pose(camera.with_depth, samples, explained)
+        return camera.with_depth.scan(samples), agrees
+
+    def _is_live(self, camera: _Camera, frame: Frame, scan: RayScan) -> bool:
+        """Whether the frame shows the present, as far as odometry can tell."""
+        projection, maps = camera.projection, frame.maps
+        if frame.repeated or frame.robot is None:
+            return not frame.repeated
+        if maps.depth is not None:
+            camera.depths.check(projection, maps.depth, scan, frame.robot)
+        return camera.pictures.is_live(projection, maps.labels, scan, frame.robot, frame.time_s)
 
     def _advance_time(self, camera: _Camera, frame: Frame) -> float | None:
         """Seconds since the camera's last trusted frame, or None if nothing is remembered."""
@@ -263,7 +275,7 @@ def _view(
         solid=np.vstack([contacts, touching[is_solid]]),
         soft=np.vstack([projection.points(doubts, scan.nearest_m[doubts]), touching[~is_solid]]),
         fence=projection.points(projection.rays[::5] if frame.in_doubt else rays[:0], FENCE_M),
-        outline=np.vstack([projection.foot, projection.points(projection.rays, free_m)]),
+        outline=np.vstack([(0, 0), projection.points(projection.rays, free_m)]),
         clearance=clearance if projection.reach_m else None,
         blind_m=projection.blind_m or float(projection.edge_m.min()),
     )

@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 import math
-import zlib
 
 import numpy as np
 
-from sd_seg_ros.costmap.camera import Pose
-from sd_seg_ros.costmap.clearance import seen_clearance
 from sd_seg_ros.costmap.depth import DepthProjection, DepthSamples
 from sd_seg_ros.costmap.faults import Cause, Fault
-from sd_seg_ros.costmap.projection import Projection
-from sd_seg_ros.costmap.ray_scan import RayScan
 
 EVERY_RAY = 4  # is checked
 LEAST_GROUND = 0.02  # of the picture. With less, there is nothing to check depth against
@@ -20,8 +15,6 @@ BAND = 0.2  # of the ground's pixels; the two nearest bands are checked
 LEAST_MEASURED = 0.2  # of those
 LEAST_EXPLAINED = 0.3  # of their rays
 IMPOSSIBLE_SCALE = 10.0
-FROZEN_AFTER_M = 0.15
-NOISE = 5e-4  # of the depth, from pixel to pixel
 
 
 def agrees_with_pose(
@@ -81,30 +74,3 @@ def _wrong_scale(
     allowed_m = options.max_step_m + projection.slope * ramp_m
     heights_m = sorted([under_camera_m, near[1]])
     return scale if heights_m[0] > allowed_m or heights_m[1] < -allowed_m else None
-
-
-class FreezeWatch:
-    """Notices a depth image that stays the same, bit for bit, while the robot drives."""
-
-    def __init__(self) -> None:
-        self._checksum, self._first_seen_at = 0, np.zeros(2)
-
-    def check(
-        self, depth: np.ndarray, robot: Pose | None, projection: Projection, scan: RayScan
-    ) -> None:
-        if robot is None:
-            return
-        rows = np.ascontiguousarray(depth[::8])
-        if (checksum := zlib.crc32(rows.data)) != self._checksum:
-            self._checksum, self._first_seen_at = checksum, robot.position[:2]
-        elif math.dist(robot.position[:2], self._first_seen_at) > FROZEN_AFTER_M:
-            # A simulator's open ground has no noise, and looks the same from everywhere.
-            ends = seen_clearance(projection, scan).ended_by in ("obstacle", "drop")
-            if ends or _is_noisy(rows):
-                raise Fault(Cause.BAD_DEPTH, "the image stays the same while the robot drives")
-
-
-def _is_noisy(rows: np.ndarray) -> bool:
-    depth = np.where(np.isfinite(rows) & (rows > 0), rows, np.nan)
-    roughness = abs(np.diff(depth, 2)) / depth[:, 1:-1]
-    return bool(np.count_nonzero(roughness > NOISE) > 0.1 * np.isfinite(roughness).sum())

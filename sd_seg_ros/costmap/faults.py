@@ -14,6 +14,7 @@ class Cause(str, Enum):
     NO_PERCEPTION = "no_perception"
     NO_UNCERTAINTY = "no_uncertainty"
     LATE = "late"
+    FROZEN_PICTURE = "frozen_picture"
     BAD_COSTS = "bad_costs"
     NO_CAMERA_INFO = "no_camera_info"
     BAD_CAMERA_INFO = "bad_camera_info"

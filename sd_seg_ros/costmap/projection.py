@@ -67,6 +67,9 @@ class Projection:
         rim = self.foot + options.range_m * self.directions[:: max(1, len(self.rays) // 40)]
         self._outline = np.vstack([self.foot, rim, self.points(self.rays[-1:], options.range_m)])
 
+    def fits(self, intrinsics: Intrinsics, camera: Pose, options: CostmapOptions) -> bool:
+        return (self.intrinsics, self.options) == (intrinsics, options) and self.camera.near(camera)
+
     def slack_m(self, range_m: np.ndarray) -> np.ndarray:
         """How much nearer than its sample an obstacle may be: a step and a pixel's length."""
         return (

@@ -28,6 +28,7 @@ SCENES = {
     "open": {},
     "ledge": {"bend": (3, 0.5, 0)},
     "block": {"blocks": [block(2, size=(0.2, 0.3, 0.15))]},
+    "corridor": {"blocks": [block(-5, y, (99, 0.2, 3)) for y in (-1, 0.8)]},
     "box beside": {"blocks": [block(2, 0.62, (0.3, 0.4, 0.5), ROAD)]},
 }
 TICK_S = 0.05
@@ -167,6 +168,31 @@ def test_depth_that_freezes_while_the_robot_drives_is_a_fault(scene):
     bench.depth = lambda depth: frozen
     assert bench.run(1).metres > 2
     assert bench.run(0.5, speed=1) == (0, "bad_depth")
+
+
+@pytest.mark.parametrize("cause", ["camera", "wheels"])
+def test_a_picture_that_stays_the_same_while_the_robot_drives_is_a_fault(cause):
+    bench = Bench("block")
+    bench.run(0.5)
+    for _ in range(20):  # only odometry moves
+        bench.odometry_frame = bench.odometry_frame.then(Pose.on_ground(0.04, 0, 0))
+        clearance = bench.run(TICK_S)
+        assert clearance is None or clearance.metres < 2.3 - bench.odometry_frame.position[0]
+    assert bench.run(5) == (0, "frozen_picture")
+    if cause == "camera":  # which is now live again
+        bench.x, bench.odometry_frame = 0.8, Pose.on_ground(0, 0, 0)
+    else:  # they slipped, so the picture will never change
+        bench.pipeline.clear_memory()
+    assert 1.7 - bench.x < bench.run(0.3).metres <= 2 - bench.x
+
+
+@pytest.mark.parametrize(("scene", "speed", "drift"), [("corridor", 1, 0), ("block", 0, 0.02)])
+def test_a_plain_corridor_or_a_parked_robots_drift_is_no_frozen_picture(scene, speed, drift):
+    bench = Bench(scene)
+    bench.run(0.2)
+    for _ in range(10):
+        bench.odometry_frame = bench.odometry_frame.then(Pose.on_ground(drift, 0, 0))
+        assert bench.run(0.5, speed).metres > 1.7 and not any(each.fault for each in bench.outputs)
 
 
 def test_unregistered_depth_is_registered_by_tf_or_else_refused():

@@ -13,7 +13,7 @@ from sd_seg_ros.costmap.camera import Intrinsics, Pose, check_upright
 from sd_seg_ros.costmap.costmap import Frame
 from sd_seg_ros.costmap.costs import cost_table
 from sd_seg_ros.costmap.faults import Cause, Fault, blamed_on
-from sd_seg_ros.costmap.inputs.camera_info import CameraInfo, intrinsics_of
+from sd_seg_ros.costmap.inputs.camera_info import CameraInfo, intrinsics_of, names_rectified
 from sd_seg_ros.costmap.inputs.clock import Now
 from sd_seg_ros.costmap.inputs.depth_images import NEAREST_S, SAME_MOMENT_S, DepthImage, DepthImages
 from sd_seg_ros.costmap.inputs.odometry import Odometry
@@ -226,6 +226,7 @@ class FrameAssembler:
                     image,
                     intrinsics,
                     self._frame_id,
+                    self.options.rectified or names_rectified(self.options.depth_topic),
                     lambda: self._transforms(image.frame_id, self._frame_id, waiting.stamp_s),
                 )
             maps = replace(maps, depth=depth * self.options.depth_scale)
@@ -248,9 +249,7 @@ class FrameAssembler:
     def _intrinsics(self, maps: Maps) -> Intrinsics:
         if self.camera_info is None:
             raise Fault(Cause.NO_CAMERA_INFO, f"no camera_info has come beside {self.image_topic}")
-        # Drivers go on listing D for a rectified topic, whose name image_proc has made usual.
-        words = self.image_topic.replace("/", "_").split("_")
-        rectified = self.options.rectified or not {"rect", "rectified"}.isdisjoint(words)
+        rectified = self.options.rectified or names_rectified(self.image_topic)
         with blamed_on(Cause.BAD_CAMERA_INFO):
             return intrinsics_of(self.camera_info, maps.labels.shape, rectified)
 

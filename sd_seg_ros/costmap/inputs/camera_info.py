@@ -56,6 +56,11 @@ def intrinsics_of(info: CameraInfo, size: Size, rectified: bool) -> Intrinsics:
     return intrinsics
 
 
+def names_rectified(topic: str) -> bool:
+    """Drivers go on listing D beside a rectified topic, whose name image_proc has made usual."""
+    return not {"rect", "rectified"}.isdisjoint(topic.replace("/", "_").split("_"))
+
+
 def same_aspect(first: Size, second: Size) -> bool:
     return abs(first[1] * second[0] / (first[0] * second[1]) - 1) <= ASPECT_TOLERANCE
 

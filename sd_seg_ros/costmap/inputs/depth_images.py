@@ -52,13 +52,15 @@ class DepthImages:
         image: DepthImage,
         colour: Intrinsics,
         colour_frame_id: str,
+        rectified: bool,
         extrinsics: Callable[[], Pose | None],
     ) -> np.ndarray:
         """As the colour camera would have measured it. `extrinsics` is its pose in the other's."""
         depth = image.decode()
         size = depth.shape[0], depth.shape[1]
         own_frame = image.frame_id not in ("", colour_frame_id)
-        own = intrinsics_of(self.info, size, rectified=True) if self.info else None
+        is_calibrated = self.info and self.info.k[0] > 0
+        own = intrinsics_of(self.info, size, rectified) if is_calibrated else None
         pose = extrinsics() if own_frame else IDENTITY
         if own is None:
             if own_frame and not (pose and pose.near(IDENTITY)):

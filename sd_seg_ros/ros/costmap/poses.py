@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
@@ -65,6 +66,7 @@ class OdometryInput:
         self._node, self._tf, self._pipeline, self._now = node, tf, pipeline, now
         options, self._subscription = pipeline.options, None
         self.frame_id, self._tf_stamp_s, self._clock_s = options.odom_frame, 0.0, 0.0
+        self._tf_changed_at = math.inf
         if options.odom_topic:
             qos = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
             self._subscription = node.create_subscription(
@@ -73,16 +75,16 @@ class OdometryInput:
 
     def read_tf(self, now: Now) -> None:
         options = self._pipeline.options
-        if now.clock_s < self._clock_s:
-            self._tf.clear()  # it would keep the poses from the future, and refuse new ones
+        is_stuck = now.steady_s - self._tf_changed_at > options.timeout_s
+        if now.clock_s < self._clock_s or is_stuck:
+            self._tf.clear()  # it may hold poses from the future, and so refuse new ones
+            self._tf_changed_at = math.inf
         self._clock_s = now.clock_s
         stamp_s, pose = self._tf.look_up(options.odom_frame, options.base_frame) or (0, IDENTITY)
         if stamp_s in (0, self._tf_stamp_s):  # a static transform is no odometry
             return
-        self._tf_stamp_s = stamp_s
-        if now.stamp_fault(stamp_s, options, "", Cause.BAD_ODOMETRY):
-            self._tf.clear()
-        elif self._subscription:
+        self._tf_stamp_s, self._tf_changed_at = stamp_s, now.steady_s
+        if self._subscription and not now.stamp_fault(stamp_s, options, "", Cause.BAD_ODOMETRY):
             self._node.destroy_subscription(self._subscription)
             self._subscription, self.frame_id = None, options.odom_frame
         self._pipeline.add_odometry(now, stamp_s, pose)

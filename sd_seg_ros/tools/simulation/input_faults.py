@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sd_seg_ros.support.street import with_grain
 from sd_seg_ros.tools.simulation.courses import Course
 
 # Jitter is longer than a message's period, so it also reorders messages.
 IN_TRANSIT = ("outage", "loss", "delay", "jitter")
 OF_STAMPS = ("stamps jump", "zero stamps")
 KINDS = {
-    "camera": (*IN_TRANSIT, *OF_STAMPS, "freeze"),
+    "camera": (*IN_TRANSIT, *OF_STAMPS, "freeze", "lossy freeze"),
     "depth": (*IN_TRANSIT, *OF_STAMPS, "freeze", "scale", "holes"),
     "odometry": (*IN_TRANSIT, *OF_STAMPS, "jump", "reset"),
     "maps": IN_TRANSIT,  # each of the perception node's, by itself
@@ -53,6 +54,7 @@ class Disturbances:
 
     def __init__(self, faults: Sequence[InputFault], seed: int) -> None:
         self._faults, self._random = faults, np.random.default_rng([seed, 4])
+        self._last_live: dict[str, np.ndarray] = {}
         self._targets = {each.target for each in faults}
 
     def active(self, target: str, kind: str, time_s: float) -> InputFault | None:
@@ -86,6 +88,14 @@ class Disturbances:
             return 0.0
         jump = self.active(target, "stamps jump", time_s)
         return self.clock_s(time_s) + (_time_jump_s(jump) if jump else 0)
+
+    def picture(self, sensor: str, image: np.ndarray, time_s: float) -> np.ndarray:
+        """The last live one, if the sensor is frozen."""
+        if self.active(sensor, "lossy freeze", time_s):  # an encoder adds new noise
+            return with_grain(self._last_live.get(sensor, image), time_s)
+        if not self.active(sensor, "freeze", time_s):
+            self._last_live[sensor] = image
+        return self._last_live.get(sensor, image)
 
     def spoilt(self, depth: np.ndarray, time_s: float) -> np.ndarray:
         if fault := self.active("depth", "scale", time_s):

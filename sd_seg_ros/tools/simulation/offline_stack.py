@@ -42,7 +42,6 @@ class OfflineStack:
         self._order, self._time_s = itertools.count(), 0.0
         self._killed: set[str] = set()
         self._down: set[str] = set()
-        self._last_sent: dict[str, np.ndarray] = {}
         self._odometry_frame, self._jumps = IDENTITY, 0
         self._clearance_m, self._saved_at = 0.0, 0.0
         self._grid: Grid | None = None
@@ -67,10 +66,12 @@ class OfflineStack:
     def camera(self, time_s: float, rgb: np.ndarray, depth: np.ndarray | None) -> None:
         self._time_s, stamp_s = time_s, self._faults.stamp_s("camera", time_s)
         self._send(
-            "camera", "perception", partial(self._segment, self._frozen("camera", rgb), stamp_s)
+            "camera",
+            "perception",
+            partial(self._segment, self._faults.picture("camera", rgb, time_s), stamp_s),
         )
         if depth is not None:
-            sent = self._faults.spoilt(self._frozen("depth", depth), time_s)
+            sent = self._faults.spoilt(self._faults.picture("depth", depth, time_s), time_s)
             image = DepthImage(self._faults.stamp_s("depth", time_s), "camera", lambda: sent)
             self._send("depth", "costmap", lambda: self._assembler.add_depth(self._now, image))
 
@@ -121,11 +122,6 @@ class OfflineStack:
             if node == "costmap":
                 self._pipeline.restore(self._snapshot)
         self._down = restarting | self._killed
-
-    def _frozen(self, sensor: str, image: np.ndarray) -> np.ndarray:
-        if not self._faults.active(sensor, "freeze", self._time_s):
-            self._last_sent[sensor] = image
-        return self._last_sent.get(sensor, image)
 
     def _send(self, link: str, to: str, deliver: Callable[[], None], after_s: float = 0.0) -> None:
         if (delay_s := self._faults.delay_s(link, self._time_s)) is not None:
