@@ -21,7 +21,7 @@ from sd_seg_ros.support.progress import track
 from sd_seg_training.data.classes import VOID_NAMES, Classes, Entry
 from sd_seg_training.data.formats import camvid, folders
 from sd_seg_training.data.formats.class_file import might_be_a_title, read_class_file
-from sd_seg_training.data.formats.drawings import Drawing
+from sd_seg_training.data.formats.drawings import UNMARKED, Drawing
 from sd_seg_training.data.formats.exports import read_export
 from sd_seg_training.data.formats.folders import UNSPLIT, Pair
 from sd_seg_training.data.formats.masks import Mask
@@ -114,14 +114,11 @@ class Dataset:
         """At the image's own size."""
         names = [name.lower() for name in self.classes.names]
         if drawing := self._drawings.get(pair.image):
-            known = {
-                name: names.index(name.lower())
-                for name, _ in drawing.shapes
-                if name.lower() in names
-            }
-            labels = drawing.labels(image.shape[:2], known)
-        else:
-            labels = Mask.read(pair.mask).labels_for(pair.image, image, self.classes)
+            meant = {shape.name: shape.name.strip() for shape in drawing.shapes}
+            meant[UNMARKED] = self._unmarked or UNMARKED
+            known = {k: names.index(v.lower()) for k, v in meant.items() if v.lower() in names}
+            return drawing.labels(image.shape[:2], known)
+        labels = Mask.read(pair.mask).labels_for(pair.image, image, self.classes)
         if self._unmarked:
             labels[labels == VOID] = names.index(self._unmarked.lower())
         return labels
@@ -161,7 +158,7 @@ class Dataset:
             for path, drawing in self._drawings.items()
         ]
         self.pairs = folders.split_by_folders(pairs)
-        names = [name for each in drawings for name, _ in each.shapes]
+        names = [s.name.strip() for each in drawings for s in each.shapes if s.name.strip()]
         names += [self._unmarked] if self._unmarked else []
         distinct = sorted({name.lower(): name for name in reversed(names)}.items())
         if not self._unmarked:

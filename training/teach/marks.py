@@ -67,10 +67,13 @@ class MarkedSet:
 
     def mask(self, frame: str) -> np.ndarray:
         marks = self.marks_on(frame)
-        shapes = [(str(each["label"]), drawings.stroke(each["points"], True)) for each in marks]
+        shapes = [
+            drawings.Shape(str(each["label"]), drawings.stroke(each["points"], True))
+            for each in marks
+        ]
         drawing = drawings.Drawing(Path(frame), self._folder / HISTORY, None, shapes)
         return drawing.labels(
-            self.pictures[frame].shape[:2], {name: int(name) for name, _ in shapes}
+            self.pictures[frame].shape[:2], {name: int(name) for name, _, _ in shapes}
         )
 
     def add_class(self, name: str) -> None:
