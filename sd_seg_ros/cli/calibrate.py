@@ -10,7 +10,7 @@ import typer
 from sd_seg_ros.calibration.fitting import fit_calibration
 from sd_seg_ros.cli import common
 from sd_seg_ros.cli.common import open_footage
-from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
+from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.media.frames import readable
 from sd_seg_ros.media.sources import SOURCE_HELP, part
@@ -37,6 +37,7 @@ def calibrate(
     device: common.DeviceFlag = DEFAULTS.device,
     backend: common.BackendFlag = DEFAULTS.backend,
     seed: common.SeedFlag = DEFAULTS.seed,
+    threads: common.ThreadsFlag = DEFAULTS.threads,
     region: Annotated[
         tuple[float, float, float, float],
         typer.Option(help="LEFT TOP RIGHT BOTTOM of the region ahead, as shares of the picture."),
@@ -58,7 +59,7 @@ def calibrate(
     common.check_new_file(output, "site.yaml", overwrite)
     check_writable(output.parent)
 
-    segmenter = Segmenter.from_options(SegmenterOptions(model, passes, device, backend, seed=seed))
+    segmenter = Segmenter(model, passes, device, backend, seed=seed, threads=threads)
     every_frame = chain.from_iterable(each.frames() for each in footage)
     pictures = readable(track(every_frame, "calibrating", count))
     fit = fit_calibration(segmenter, pictures, false_alarm_rate, ahead)

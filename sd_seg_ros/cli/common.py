@@ -31,6 +31,7 @@ DeviceFlag = Annotated[str, _flag("device")]
 BackendFlag = Annotated[str, _flag("backend")]
 SamplingFlag = Annotated[str, _flag("sampling")]
 SeedFlag = Annotated[int, _flag("seed")]
+ThreadsFlag = Annotated[int, _flag("threads")]
 CalibrationFlag = Annotated[Path | None, _flag("calibration")]
 SourceArgument = Annotated[str, typer.Argument(help=SOURCE_HELP)]
 TopicFlag = Annotated[
@@ -39,6 +40,10 @@ TopicFlag = Annotated[
 BitDepthFlag = Annotated[int, typer.Option(min=0, max=16, help=BIT_DEPTH_HELP)]
 FramesFlag = Annotated[
     str, typer.Option(help="START:STOP, to read only these frames of SOURCE, counted from 0.")
+]
+FovFlag = Annotated[
+    float | None,
+    typer.Option(min=1, max=170, help="Horizontal field of view in degrees, for camera_info."),
 ]
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 

@@ -5,7 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from sd_seg_ros.cli.common import BitDepthFlag, FramesFlag, SourceArgument, TopicFlag, open_footage
+from sd_seg_ros.cli.common import (
+    BitDepthFlag,
+    FovFlag,
+    FramesFlag,
+    SourceArgument,
+    TopicFlag,
+    open_footage,
+)
 from sd_seg_ros.media.sources import part
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.optional import needed_for
@@ -46,10 +53,7 @@ def play(
     best_effort: Annotated[
         bool, typer.Option("--best-effort", help="Publish best effort, not reliably.")
     ] = False,
-    fov: Annotated[
-        float | None,
-        typer.Option(min=1, max=170, help="Horizontal field of view in degrees, for camera_info."),
-    ] = None,
+    fov: FovFlag = None,
     bit_depth: BitDepthFlag = 0,
     slower: Annotated[float, typer.Option(min=0.01, max=1000, help="Slow down N times.")] = 1.0,
 ) -> None:

@@ -7,24 +7,37 @@ import typer
 
 from sd_seg_ros.cli import common
 from sd_seg_ros.cli.common import open_footage
-from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
+from sd_seg_ros.cli.parameters import ParamsFileFlag, SetFlag, read_parameters
+from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.media.sources import part
-from sd_seg_ros.perception import Perception
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import holds_something, refuse_to_overwrite
+from sd_seg_ros.support.progress import track
 
 HoldFlag = Annotated[float, typer.Option(help="Seconds that the flag stays up after a reason.")]
 MaxAgeFlag = Annotated[float, typer.Option(help="A gap between frames of more seconds is stale.")]
 FrozenFlag = Annotated[float, typer.Option(help="Seconds of one picture until frozen. 0 is off.")]
 StampFlag = Annotated[float, typer.Option(help="A stamp older in seconds is late. 0 is off.")]
 SAFETY = SafetyOptions()
+PARAMETER_OF = {name: name for name in (*DEFAULTS.definitions(), "bit_depth")}
+PARAMETER_OF |= {name: f"safety.{name}" for name in SAFETY.definitions()}
 
 
 def run(
+    context: typer.Context,
     source: common.SourceArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
+    against: Annotated[
+        str, typer.Option(help="A topic with a cloud, a scan or depth, to check the clearance.")
+    ] = "",
+    turn: Annotated[
+        float, typer.Option(min=0, max=90, help="Also check corridors this many degrees aside.")
+    ] = 0.0,
+    params_file: ParamsFileFlag = None,
+    assignments: SetFlag = None,
+    fov: common.FovFlag = None,
     model: common.ModelFlag = DEFAULTS.model,
     passes: common.PassesFlag = DEFAULTS.passes,
     calibration: common.CalibrationFlag = None,
@@ -32,6 +45,7 @@ def run(
     backend: common.BackendFlag = DEFAULTS.backend,
     sampling: common.SamplingFlag = DEFAULTS.sampling,
     seed: common.SeedFlag = DEFAULTS.seed,
+    threads: common.ThreadsFlag = DEFAULTS.threads,
     hold_s: HoldFlag = SAFETY.hold_s,
     max_age_s: MaxAgeFlag = SAFETY.max_age_s,
     frozen_s: FrozenFlag = SAFETY.frozen_s,
@@ -45,37 +59,48 @@ def run(
     overwrite: common.OverwriteFlag = False,
     bit_depth: common.BitDepthFlag = 0,
 ) -> None:
-    """Segment SOURCE without ROS. Writes labels/, unknown/, views/, frames.jsonl, report.html."""
-    footage = part(open_footage(source, topic, bit_depth), frames, every)
-    if footage.simulated:  # its world may stand still, and its recorder may have the wall clock
-        frozen_s = max_stamp_age_s = 0
-    options = SafetyOptions(max_age_s, hold_s, frozen_s=frozen_s, max_stamp_age_s=max_stamp_age_s)
-    longest_s = SAFETY.definitions()["max_age_s"].high
-    gap_s = min(every * max_age_s, longest_s)  # frames skipped by --every are not a gap
-    options = options.updated({"max_age_s": gap_s})
+    """Run the nodes on SOURCE, without ROS. Writes report.html, summary.json and frames.jsonl."""
+    given = {
+        PARAMETER_OF[flag]: str(value)
+        for flag, value in context.params.items()
+        if flag in PARAMETER_OF and context.get_parameter_source(flag).name != "DEFAULT"  # type: ignore[union-attr]
+    }
+    parameters = read_parameters(params_file, assignments, given)
+    footage = part(open_footage(source, topic, parameters.node.bit_depth), frames, every)
     if not overwrite:
         refuse_to_overwrite(output)
     if dataset and holds_something(dataset):  # even with --overwrite: corrections are hours of work
         raise InputError(f"{dataset} is not empty, and may hold corrected masks: choose another")
 
-    from sd_seg_ros.replay.recording import replay
     from sd_seg_ros.replay.results import ResultFolder, check_apart
+    from sd_seg_ros.replay.robot import Replay
+    from sd_seg_ros.replay.scorecard import Scorecard
     from sd_seg_ros.replay.starter_set import StarterSet
+    from sd_seg_ros.replay.steps import Step
+    from sd_seg_ros.replay.verdict import findings
 
     check_apart(Path(source).expanduser(), output)
-    wanted = model, passes, device, backend, sampling, seed, str(calibration or "")
-    segmenter = Segmenter.from_options(SegmenterOptions(*wanted))
+    replay, card = (
+        Replay(footage, parameters.robot, against, turn, fov),
+        Scorecard(parameters.robot),
+    )
+    segmenter = Segmenter.from_options(parameters.segmenter)
     results = ResultFolder(output, segmenter.classes)
     starter = StarterSet(dataset, segmenter.classes, segmenter.colours) if dataset else None
-    tally = replay(footage, Perception(segmenter, options), results, starter)
-    if not results.close(source, str(segmenter)):
-        cause = tally.unreadable[0] if tally.unreadable else "SOURCE has no frames"
+    for step in track(replay.steps(segmenter), "segmenting", footage.count):
+        card.add(step)
+        if isinstance(step, Step):
+            results.add(step)
+            if starter and step.report.segmentation:
+                starter.add(step.report.frame, step.report.segmentation.labels)
+    if not results.close(source, str(segmenter), {"caveats": footage.caveats, **card.summary()}):
+        cause = card.first_unreadable or "SOURCE has no frames"
         raise InputError(f"{cause}. No frame could be read, so {output} is as it was")
-    print(f"{tally}. Results are in {output}")
+    print(*(each.text for each in findings(card)), f"Results are in {output}", sep="\n")
     if dataset:
         print(
             f"Correct the model-labelled masks in {dataset}, then run: "
             f"sd-seg-train fit --data {dataset} --init {segmenter.source} -o DIR"
         )
-    if errors := tally.unreadable:
-        raise InputError(f"{errors[0]} ({len(errors)} unreadable in all; see frames.jsonl)")
+    if error := card.first_unreadable:
+        raise InputError(f"{error} ({card.unreadable} unreadable in all; see frames.jsonl)")

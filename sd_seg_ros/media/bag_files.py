@@ -6,12 +6,13 @@ import shutil
 import sqlite3
 import struct
 import tempfile
+import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sd_seg_ros.media import mcap_scan
 from sd_seg_ros.support.errors import InputError
@@ -20,19 +21,26 @@ from sd_seg_ros.support.optional import needed_for
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
+class Message(NamedTuple):
+    topic: str
+    recorded_ns: int
+    fields: Any
+
+
 @dataclass(frozen=True)
 class Contents:
     counts: Counter[tuple[str, str]]  # of messages, by topic and type
     start_ns: int
+    end_ns: int
     whole: bool
-    messages: Callable[[str], Iterator[tuple[int, Any]]]  # of a topic, with the time of recording
+    messages: Callable[[Collection[str]], Iterator[Message]]  # of some topics, in recorded order
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Contents]:
     try:
         with needed_for("it"), ExitStack() as stack:
-            readable, whole = _readable(path, stack)
+            readable, whole = stack.enter_context(_readable(path))
             if readable.suffix.lower() == ".db3":
                 yield _from_sqlite(readable, whole, stack)
             elif readable.suffix.lower() == ".mcap" and not mcap_scan.is_whole(readable):
@@ -43,31 +51,45 @@ def opened(path: Path) -> Iterator[Contents]:
         raise InputError(f"cannot read the bag {path}: {error}") from error
 
 
-def _readable(path: Path, stack: ExitStack) -> tuple[Path, bool]:
-    """A readable path, and whether the file is whole.
+class _Copy:
+    """A compressed file unpacked, or an SQLite file with its journal replayed.
 
-    A compressed file is unpacked to a temporary copy. So is one with an SQLite journal, which is
-    replayed into the copy.
+    Readers that are open at the same time share it, and it is deleted after the last of them.
     """
+
+    def __init__(self, path: Path, journals: list[Path]) -> None:
+        folder = Path(tempfile.mkdtemp())
+        weakref.finalize(self, shutil.rmtree, folder)
+        self.path, self.whole = folder / path.name.removesuffix(".zstd"), True
+        if path.suffix == ".zstd":
+            stream = mcap_scan.zstd_stream()
+            with path.open("rb") as packed, self.path.open("wb") as unpacked:
+                while not stream.eof and (block := packed.read(1 << 16)):
+                    unpacked.write(stream.decompress(block))
+            self.whole = stream.eof
+        else:
+            for each in (path, *journals):
+                shutil.copyfile(each, folder / each.name)
+            with closing(sqlite3.connect(self.path)) as database:
+                database.execute("PRAGMA journal_mode = DELETE")
+
+
+_COPIES: weakref.WeakValueDictionary[Path, _Copy] = weakref.WeakValueDictionary()
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[tuple[Path, bool]]:
+    """A path that the libraries can read, and whether the file is whole."""
     journals = [each for end in ("-wal", "-journal") if (each := Path(f"{path}{end}")).exists()]
     if path.suffix != ".zstd" and not journals:
-        return path, True
-    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    if path.suffix != ".zstd":
-        for each in (path, *journals):
-            shutil.copyfile(each, folder / each.name)
-        with closing(sqlite3.connect(folder / path.name)) as database:
-            database.execute("PRAGMA journal_mode = DELETE")
-        return folder / path.name, True
-    stream = mcap_scan.zstd_stream()
-    with path.open("rb") as packed, (folder / path.stem).open("wb") as unpacked:
-        while not stream.eof and (block := packed.read(1 << 16)):
-            unpacked.write(stream.decompress(block))
-    return folder / path.stem, stream.eof
+        yield path, True
+    else:
+        copy = _COPIES[path] = _COPIES.get(path) or _Copy(path, journals)
+        yield copy.path, copy.whole
 
 
 def _ros2_types() -> Any:
-    """Bags from before Iron do not hold their messages' definitions, and images never changed."""
+    """Bags from before Iron do not hold their messages' definitions, and ours never changed."""
     from rosbags.typesys import Stores, get_typestore
 
     return get_typestore(Stores.ROS2_HUMBLE)
@@ -83,30 +105,27 @@ def _from_index(path: Path, stack: ExitStack) -> Contents:
 
     reader = stack.enter_context(AnyReader([path], default_typestore=_ros2_types()))
 
-    def messages(topic: str) -> Iterator[tuple[int, Any]]:
-        if wanted := [each for each in reader.connections if each.topic == topic]:
+    def messages(topics: Collection[str]) -> Iterator[Message]:
+        if wanted := [each for each in reader.connections if each.topic in topics]:
             for connection, recorded_ns, data in reader.messages(wanted):
-                yield recorded_ns, reader.deserialize(_unpacked(data), connection.msgtype)
+                fields = reader.deserialize(_unpacked(data), connection.msgtype)
+                yield Message(connection.topic, recorded_ns, fields)
 
     counts: Counter[tuple[str, str]] = Counter()
     for connection in reader.connections:
         counts[connection.topic, connection.msgtype] += connection.msgcount
-    return Contents(counts, reader.start_time, True, messages)
+    return Contents(counts, reader.start_time, reader.end_time - 1, True, messages)
 
 
 def _from_cut_mcap(path: Path) -> Contents:
-    counts: Counter[tuple[str, str]] = Counter()
-    start_ns, types = 2**63, _ros2_types()
-    for topic, kind, recorded_ns, _ in mcap_scan.scan(path):
-        counts[topic, kind] += 1
-        start_ns = min(start_ns, recorded_ns)
+    types = _ros2_types()
 
-    def messages(wanted: str) -> Iterator[tuple[int, Any]]:
+    def messages(topics: Collection[str]) -> Iterator[Message]:
         for topic, kind, recorded_ns, data in mcap_scan.scan(path):
-            if topic == wanted:
-                yield recorded_ns, types.deserialize_cdr(_unpacked(data), kind)
+            if topic in topics:
+                yield Message(topic, recorded_ns, types.deserialize_cdr(_unpacked(data), kind))
 
-    return Contents(counts, start_ns, False, messages)
+    return Contents(*_counted(each[:3] for each in mcap_scan.scan(path)), False, messages)
 
 
 def _from_sqlite(path: Path, whole: bool, stack: ExitStack) -> Contents:
@@ -115,22 +134,44 @@ def _from_sqlite(path: Path, whole: bool, stack: ExitStack) -> Contents:
     with path.open("rb") as file:
         page_size, pages = struct.unpack(">16xH10xI", file.read(32).ljust(32, b"\0"))
     whole &= bool(pages) and path.stat().st_size >= pages * page_size
+    named: dict[int, tuple[str, str]] = {}
+    # With no index, since a cut file has lost some pages of every tree.
+    table = "SELECT timestamp, id, topic_id FROM messages NOT INDEXED"
 
-    rows: list[tuple[int, int, str, str]] = []
-    with suppress(*[sqlite3.DatabaseError] * (not whole)):
-        database.execute("PRAGMA writable_schema = ON")  # or a short file is refused whole
-        topics = {row[0]: row[1:] for row in database.execute("SELECT id, name, type FROM topics")}
-        # One at a time, and with no index: a cut file has lost some pages of every tree.
-        query = "SELECT timestamp, id, topic_id FROM messages NOT INDEXED WHERE id > ? LIMIT 1"
-        while row := database.execute(query, rows[-1][1:2] if rows else (-1,)).fetchone():
-            if not whole:
-                database.execute("SELECT data FROM messages WHERE id = ?", row[1:2]).fetchone()
-            rows.append((*row[:2], *topics[row[2]]))
+    def data_of(key: int) -> bytes:
+        return database.execute("SELECT data FROM messages WHERE id = ?", (key,)).fetchone()[0]
 
-    def messages(wanted: str) -> Iterator[tuple[int, Any]]:
-        for recorded_ns, key, _, kind in sorted(row for row in rows if row[2] == wanted):
-            (data,) = database.execute("SELECT data FROM messages WHERE id = ?", (key,)).fetchone()
-            yield recorded_ns, types.deserialize_cdr(_unpacked(data), kind)
+    def whole_rows() -> Iterator[tuple[str, str, int]]:
+        with suppress(*[sqlite3.DatabaseError] * (not whole)):
+            database.execute("PRAGMA writable_schema = ON")  # or a short file is refused whole
+            named.update(
+                (r[0], r[1:]) for r in database.execute("SELECT id, name, type FROM topics")
+            )
+            key = -1
+            while row := database.execute(f"{table} WHERE id > ? LIMIT 1", (key,)).fetchone():
+                recorded_ns, key, topic_id = row
+                if not whole:
+                    data_of(key)
+                yield *named[topic_id], recorded_ns
 
-    counts = Counter((topic, kind) for _, _, topic, kind in rows)
-    return Contents(counts, min(rows, default=(2**63,))[0], whole, messages)
+    counts, start_ns, end_ns = _counted(whole_rows())
+
+    def messages(topics: Collection[str]) -> Iterator[Message]:
+        query = f"SELECT * FROM ({table} ORDER BY id LIMIT ?) ORDER BY timestamp, id"
+        for recorded_ns, key, topic_id in database.execute(query, (counts.total(),)):
+            topic, kind = named[topic_id]
+            if topic in topics:
+                fields = types.deserialize_cdr(_unpacked(data_of(key)), kind)
+                yield Message(topic, recorded_ns, fields)
+
+    return Contents(counts, start_ns, end_ns, whole, messages)
+
+
+def _counted(rows: Iterable[tuple[str, str, int]]) -> tuple[Counter[tuple[str, str]], int, int]:
+    """The counts and the first and last time, from each message's topic, type and time."""
+    counts: Counter[tuple[str, str]] = Counter()
+    start_ns, end_ns = 2**63, 0
+    for topic, kind, recorded_ns in rows:
+        counts[topic, kind] += 1
+        start_ns, end_ns = min(start_ns, recorded_ns), max(end_ns, recorded_ns)
+    return counts, start_ns, end_ns

@@ -68,13 +68,23 @@ PNG = b"\x89PNG"
 
 def to_frame(message: Any, name: str, time_s: float, clock_ns: int, bit_depth: int = 0) -> Frame:
     """A camera's message, live or recorded. `clock_ns` is the receiver's time when it came."""
-    stamp_ns = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+    stamp_ns = stamp_ns_of(message.header)
     picture: np.ndarray | InputError
     try:
         picture = to_rgb(message, bit_depth)
     except InputError as error:
         picture = error
-    return Frame(name, time_s, picture, stamp_ns, 1e-9 * (clock_ns - stamp_ns))
+    lag_s, frame_id = 1e-9 * (clock_ns - stamp_ns), message.header.frame_id.lstrip("/")
+    return Frame(name, time_s, picture, stamp_ns, lag_s, frame_id)
+
+
+def stamp_ns_of(header: Any) -> int:
+    return header.stamp.sec * 10**9 + header.stamp.nanosec
+
+
+def is_depth_image(message: Any) -> bool:
+    form = message.encoding if hasattr(message, "encoding") else message.format
+    return form.partition(";")[0].strip().lower() in DEPTH_ENCODINGS or "compressedDepth" in form
 
 
 def to_rgb(message: Any, bit_depth: int = 0) -> np.ndarray:
@@ -153,7 +163,7 @@ def _samples(message: Any, encoding: Encoding) -> np.ndarray:
 def _from_compressed(message: Any, bit_depth: int) -> np.ndarray:
     # image_transport writes "<encoding before>; jpeg compressed <encoding inside>".
     original = message.format.partition(";")[0].strip().lower()
-    if original in DEPTH_ENCODINGS or "compressedDepth" in message.format:
+    if is_depth_image(message):
         raise InputError(f"{message.format!r} is a depth image: use the colour camera's topic")
     rgb = decode_image(bytes(message.data), bit_depth)
     inside = message.format.partition("compressed")[2].strip().lower()

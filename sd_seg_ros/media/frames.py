@@ -20,6 +20,7 @@ class Frame:
     picture: np.ndarray | InputError  # uint8 RGB, or why it could not be read
     stamp_ns: int | None = None  # the header's stamp, if the frame came as a message
     lag_s: float = 0.0  # the receiver's clock on arrival, minus the stamp
+    frame_id: str = ""  # the header's
 
     @property
     def rgb(self) -> np.ndarray:
@@ -34,6 +35,11 @@ class Source:
     count: int | None = None  # as far as it is known beforehand
     live: bool = False  # a camera: it sets the pace itself, and never ends
     simulated: bool = False  # recorded under simulated time, where the world may stand still
+    # When the recording starts and ends, if that is known apart from its frames.
+    start_s: float | None = None
+    end_s: float | None = None
+    every: int = 1  # only every Nth of the camera's frames is here
+    caveats: tuple[str, ...] = ()  # what is missing of the whole recording
 
 
 def readable(frames: Iterable[Frame]) -> Iterator[np.ndarray]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -70,4 +71,16 @@ def part(source: Source, frames: str, every: int = 1) -> Source:
     count = len(range(source.count)[start:stop:every]) if source.count else None
     if count == 0 or (stop is not None and stop <= start):
         raise InputError(f"--frames {frames} selects none of the source's frames")
-    return replace(source, frames=lambda: islice(source.frames(), start, stop, every), count=count)
+    stops_early = stop is not None and stop < (source.count or math.inf)
+    of_all = f" of {source.count}" if source.count else ""
+    caveats = [f"only the frames {frames}{of_all} were read"] * bool(start or stops_early)
+    caveats += [f"only one frame in {every} was read, so short events are missed"] * (every > 1)
+    return replace(
+        source,
+        frames=lambda: islice(source.frames(), start, stop, every),
+        count=count,
+        start_s=None if start else source.start_s,
+        end_s=None if stops_early else source.end_s,
+        every=source.every * every,
+        caveats=(*source.caveats, *caveats),
+    )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import logging
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,16 +12,17 @@ import cv2
 
 from sd_seg_ros.media.images import write_image
 from sd_seg_ros.perception import Report
-from sd_seg_ros.safety.reasons import names
+from sd_seg_ros.replay.steps import Step
 from sd_seg_ros.segmentation import Segmentation, resize_map
 from sd_seg_ros.support.errors import InputError
-from sd_seg_ros.support.files import check_writable
+from sd_seg_ros.support.files import check_writable, write_atomically
 from sd_seg_ros.views import rendering
 from sd_seg_ros.views.overlay import explained_view
 from sd_seg_ros.views.run_page import PAGE, VIDEO, RunPage
 
 log = logging.getLogger(__name__)
 
+SUMMARY = "summary.json"
 PICTURES = {"labels": "png", "unknown": "png", "views": "jpg"}
 
 
@@ -46,8 +46,9 @@ class ResultFolder:
         self._holds_earlier = self._rows.exists() or self._in_progress.exists()
         self._waiting: list[str] = []
 
-    def add(self, report: Report) -> None:
-        self._waiting.append(row := json.dumps(_row(report)) + "\n")
+    def add(self, step: Step) -> None:
+        report = step.report
+        self._waiting.append(row := json.dumps(step.row()) + "\n")
         if report.segmentation is not None:
             if self._holds_earlier:
                 self._remove_earlier()
@@ -59,11 +60,12 @@ class ResultFolder:
                 rows.writelines(self._waiting)
             self._waiting.clear()
 
-    def close(self, source: str, model: str) -> bool:
+    def close(self, source: str, model: str, summary: dict[str, object]) -> bool:
         """Whether the folder now holds this run's results."""
         if not self._holds_earlier:
             self._in_progress.unlink(missing_ok=True)
             self._page.close(source, model)
+            write_atomically(self._folder / SUMMARY, json.dumps(summary, indent=2).encode())
         return not self._holds_earlier
 
     def _write_pictures(self, report: Report, result: Segmentation) -> None:
@@ -93,26 +95,7 @@ class ResultFolder:
                     path.unlink()
             if left := sorted((self._folder / kind).glob("*")):
                 log.warning("left %d files that no run lists, such as %s", len(left), left[0])
-        for name in (PAGE, VIDEO):
+        for name in (PAGE, VIDEO, SUMMARY):
             (self._folder / name).unlink(missing_ok=True)
         self._rows.write_bytes(b"")
         self._holds_earlier = False
-
-
-def _row(report: Report) -> dict[str, object]:
-    frame, verdict = report.frame, report.verdict
-    row: dict[str, object] = {
-        "name": frame.name,
-        "time_s": frame.time_s,
-        "stamp": None if frame.stamp_ns is None else frame.stamp_ns / 10**9,
-        "stamp_ns": frame.stamp_ns,
-        "unsafe": verdict.unsafe,
-        "fault": verdict.fault,
-        "reasons": names(verdict.reasons),
-    }
-    if report.cause:
-        row["cause"] = report.cause
-    if report.segmentation is None:
-        return row
-    scores = {"risk": report.risk, **report.scores}
-    return row | {name: x if math.isfinite(x) else None for name, x in scores.items()}

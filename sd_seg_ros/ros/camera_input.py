@@ -12,17 +12,13 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage, Image
 
+from sd_seg_ros.media.bags import info_topic
 from sd_seg_ros.ros.transport import profile_path, profile_variables
 
 log = logging.getLogger(__name__)
 
 PATIENCE_S = 5.0
 SUFFIX = "/compressed"
-
-
-def info_topic(image_topic: str) -> str:
-    """The `camera_info` topic in the image topic's namespace."""
-    return image_topic.removesuffix(SUFFIX).rpartition("/")[0] + "/camera_info"
 
 
 def reliability_for(publishers: Sequence[Any]) -> ReliabilityPolicy:

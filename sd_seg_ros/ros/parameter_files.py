@@ -1,4 +1,4 @@
-"""Finds sections of a parameter file that are meant for a node but do not match its name."""
+"""Reads a ROS parameter file, and finds sections that miss the node they are meant for."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ from typing import Any
 
 import yaml
 
+from sd_seg_ros.support.errors import InputError
+
+ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 WILDCARDS = {"**": "(/[^/]+)*", "*": "/[^/]+"}
 
 
@@ -18,7 +21,7 @@ def missed_sections(args: Sequence[str], node: str) -> Iterator[str]:
     name = node.rpartition("/")[2]
     for flag, file in pairwise(args):
         if flag == "--params-file":
-            sections = _sections(yaml.load(Path(file).read_bytes(), yaml.BaseLoader), "")
+            sections = read_sections(Path(file))
             meant = [each for each in sections if each.rpartition("/")[2] == name]
             if meant and not any(_matches(each, node) for each in meant):
                 yield (
@@ -27,12 +30,28 @@ def missed_sections(args: Sequence[str], node: str) -> Iterator[str]:
                 )
 
 
-def _sections(tree: Any, path: str) -> Iterator[str]:
+def read_sections(file: Path) -> dict[str, dict[str, Any]]:
+    """The parameters as text, by their dotted names, under each node name or pattern."""
+    try:
+        return dict(_sections(yaml.load(file.read_bytes(), yaml.BaseLoader), ""))
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"cannot read {file}: {' '.join(str(error).split())}") from error
+
+
+def _sections(tree: Any, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
     for key, below in tree.items() if isinstance(tree, Mapping) else ():
         if key == "ros__parameters":
-            yield path
+            yield path, dict(_flattened(below, ""))
         else:
             yield from _sections(below, f"{path}/{key.strip('/')}")
+
+
+def _flattened(tree: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, below in tree.items() if isinstance(tree, Mapping) else ():
+        if isinstance(below, Mapping):
+            yield from _flattened(below, f"{prefix}{key}.")
+        else:
+            yield prefix + key, below
 
 
 def _matches(section: str, node: str) -> bool:

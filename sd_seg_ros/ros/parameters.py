@@ -16,13 +16,11 @@ from rcl_interfaces.msg import (
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from sd_seg_ros.ros.parameter_files import missed_sections
+from sd_seg_ros.ros.parameter_files import ROS_OWN, missed_sections
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.settings import Setting, Settings, unknown_name
 
 log = logging.getLogger(__name__)
-
-ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
 class Parameters:

@@ -14,8 +14,8 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from sd_seg_ros.costmap.camera import Intrinsics
+from sd_seg_ros.media.bags import info_topic
 from sd_seg_ros.media.frames import Source
-from sd_seg_ros.ros.camera_input import info_topic
 from sd_seg_ros.ros.messages import byte_array, image_message
 from sd_seg_ros.ros.process import RosLog, Stop, leave, ros_context
 from sd_seg_ros.support.errors import InputError

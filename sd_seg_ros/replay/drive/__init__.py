@@ -1,0 +1,1 @@
+"""A recording with the robot's other sensors: TF, odometry, camera_info, depth and lidar."""

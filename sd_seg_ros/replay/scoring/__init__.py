@@ -1,0 +1,1 @@
+"""Judges clearances without labels: against a range sensor, and against where the robot drove."""
