@@ -95,6 +95,15 @@ def test_a_wrong_pitch_does_not_turn_the_ground_into_the_truths_obstacle(run, tm
     assert row["measured_m"] == pytest.approx(5, abs=0.05) and row["too_long"]
 
 
+def test_a_speckle_in_the_air_is_no_obstacle_but_a_thin_pole_is(run, tmp_path):
+    recorder = standing_camera()
+    depth = recorder.frame(0, [block(3, size=(0.04, 0.04, 0.3))])
+    depth[10:14, 62:66] = 0.8
+    recorder.add(DEPTH, 0, bags.depth_image(0, depth))
+    _, (row,), _ = run(recorder.write(tmp_path / "bag"), "--against", DEPTH)
+    assert row["measured_m"] == pytest.approx(3, abs=0.05)
+
+
 def test_a_sensor_that_cannot_be_compared_gives_no_clean_verdict(run, tmp_path):
     recorder = standing_camera()
     recorder.frame(0)

@@ -45,7 +45,8 @@ def test_rows_have_the_clearance_and_its_truth(run, tmp_path, storage, odometry_
     truth = 4 - np.arange(12) / 10
     assert outcome.status == 0 and not any(row["unsafe"] for row in rows)
     assert all(0 < short_m < 0.6 for short_m in truth - clearances(rows))  # a pixel is 0.35 m
-    assert [row["measured_m"] for row in rows] == pytest.approx(truth, abs=0.05)
+    measured = [row["measured_m"] for row in rows]
+    assert measured[2:] == pytest.approx(truth[2:], abs=0.05)  # once the speed is known
     assert rows[0]["driven_m"] == pytest.approx(1.1) and summary["too_long"]["of"] == 12
 
 

@@ -18,6 +18,7 @@ from sd_seg_ros.replay.drive.transforms import moved
 from sd_seg_ros.support.errors import InputError
 
 DEPTH_PIXELS = 320 * 240  # a larger image is thinned, so that a count of points means the same
+SPECKLE, SPECKLE_STEP = 0.002, 40  # a share of the image, and a step between pixels in 1/km
 MOST_RANGE_M = 1e3
 
 _rays = lru_cache(4)(lambda intrinsics: Intrinsics.rays(intrinsics).transpose(1, 2, 0).astype("f4"))
@@ -64,8 +65,15 @@ class Measurement:
                 depth, None, fx=scale, fy=scale, interpolation=cv2.INTER_NEAREST_EXACT
             )
         rays = _rays(intrinsics_of(self.info, depth.shape, self.rectified))
-        valid = np.isfinite(depth) & (depth > 0)
-        return rays[valid] * (depth[valid, None] * np.float32(self.depth_scale))
+        depth = depth * np.float32(self.depth_scale)
+        valid = _without_speckles(depth)
+        return rays[valid] * depth[valid, None]
+
+
+def _without_speckles(depth: np.ndarray) -> np.ndarray:
+    """The pixels with depth, but for small patches that hang in the air, as stereo makes them."""
+    inverse = np.divide(1000, depth, out=np.zeros_like(depth), where=depth > 0.05).astype(np.int16)
+    return cv2.filterSpeckles(inverse, 0, round(SPECKLE * depth.size), SPECKLE_STEP)[0] > 0
 
 
 def range_topics(bag: Bag) -> list[str]:
