@@ -15,7 +15,7 @@ def main(args: list[str] | None = None) -> NoReturn:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: os._exit(0))
 
-    from sd_seg_ros.cli import bench, calibrate, demo, drive, export, fetch, nodes, run
+    from sd_seg_ros.cli import bench, calibrate, demo, drive, export, fetch, mount, nodes, run
     from sd_seg_ros.cli.common import PASS_THROUGH, new_app, run_app
 
     app = new_app("Semantic segmentation that says when not to trust it.")
@@ -23,6 +23,7 @@ def main(args: list[str] | None = None) -> NoReturn:
         demo.demo,
         drive.drive,
         run.run,
+        mount.mount,
         calibrate.calibrate,
         fetch.fetch,
         export.export,

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from sd_seg_ros.media.bags import is_bag, open_bag
 from sd_seg_ros.media.bit_depth import check_bit_depth
@@ -16,6 +17,8 @@ from sd_seg_ros.media.frames import Frame, Source
 from sd_seg_ros.media.images import IMAGE_SUFFIXES, list_images, read_image
 from sd_seg_ros.media.video import open_camera, open_video
 from sd_seg_ros.support.errors import InputError
+
+AnySource = TypeVar("AnySource", bound=Source)
 
 STREET = "street"
 SOURCE_HELP = (
@@ -62,7 +65,7 @@ def _stills(paths: list[Path], bit_depth: int) -> Source:
     return Source(frames, len(paths))
 
 
-def part(source: Source, frames: str, every: int = 1) -> Source:
+def part(source: AnySource, frames: str, every: int = 1) -> AnySource:
     """The frames `START:STOP` of a source, counted from 0. Either end may be left out."""
     match = re.fullmatch(r"(\d*):(\d*)", frames)
     if not match:

@@ -23,6 +23,12 @@ class Plane(NamedTuple):
     def heights(self, points: np.ndarray) -> np.ndarray:
         return points @ self.up + self.height_m
 
+    @property
+    def angles_deg(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pitch and the roll of an optical frame over this ground."""
+        right, down, ahead = self.up
+        return np.degrees(np.arcsin(-ahead.clip(-1, 1))), np.degrees(np.arctan2(-right, -down))
+
     @classmethod
     def below(cls, mount: Pose) -> Plane:
         """The ground in the optical frame of a camera with this pose."""
@@ -59,7 +65,8 @@ def fit_plane(
         variances, axes = np.linalg.eigh(np.cov(points[on].T))
         up = axes[:, 0] * np.sign(axes[:, 0] @ plane.up)
         plane = Plane(up, float(-up @ centre))
-    return plane if variances[1] > (LEAST_SPREAD * distances[on].mean()) ** 2 else None
+    is_wide = variances[1] > (LEAST_SPREAD * distances[on].mean()) ** 2
+    return plane if is_wide and plausible(plane.up, np.array(plane.height_m)) else None
 
 
 def ground_near(points: np.ndarray, mount: Pose, range_m: float) -> Plane:
@@ -76,5 +83,4 @@ def ground_near(points: np.ndarray, mount: Pose, range_m: float) -> Plane:
         level = ups @ given.up > math.cos(math.radians(NEAR_TILT_DEG))
         return level & (abs(heights - given.height_m) < NEAR_HEIGHT_M)
 
-    found = fit_plane(points[near], plausible)
-    return found if found and plausible(found.up, np.array(found.height_m)) else given
+    return fit_plane(points[near], plausible) or given

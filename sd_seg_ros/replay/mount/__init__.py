@@ -1,0 +1,1 @@
+"""Finds the camera's height, pitch and roll from a recording."""
