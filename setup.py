@@ -32,6 +32,7 @@ setup(
         (f"share/{NAME}/models", sorted(glob("models/*.*"))),
     ],
     install_requires=[
+        "av>=14",
         "huggingface-hub>=0.24",
         "jinja2>=3",
         "numpy>=1.21",

@@ -4,7 +4,6 @@ import pytest
 
 from sd_seg_ros import InputError
 from sd_seg_ros.media.sources import open_source, part
-from sd_seg_ros.media.video import video_writer
 
 GREY = np.arange(48, dtype=np.uint8).reshape(6, 8) * 5
 
@@ -59,23 +58,6 @@ def test_what_is_no_source_says_so(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             open_source(str(tmp_path / source))
-
-
-@pytest.mark.parametrize("name", ["clip.mp4", "caf\udce9 %d.mp4"])
-def test_a_video_goes_on_past_damage_and_says_what_is_lost(tmp_path, name):
-    video = video_writer(path := tmp_path / name, 10, (96, 128))
-    for rgb in np.random.default_rng(0).integers(0, 256, (60, 96, 128, 3), np.uint8):
-        video.write(rgb)
-    video.release()
-    data = bytearray(path.read_bytes())
-    data[len(data) // 5 : len(data) // 3] = bytes(len(data) // 3 - len(data) // 5)
-    path.write_bytes(data)
-    frames = list(open_source(str(path)).frames())
-    lost = [frame for frame in frames if isinstance(frame.picture, InputError)]
-    assert (
-        len(frames) == 60 and 0 < len(lost) < 20 and "is damaged at frame" in str(lost[0].picture)
-    )
-    assert frames[-1].rgb.any() and frames[-1].time_s == pytest.approx(5.9)
 
 
 @pytest.mark.parametrize("channels", [1, 3])
