@@ -21,7 +21,7 @@ setup(
     package_dir={"sd_seg_training": "training"},
     package_data={
         NAME: ["py.typed", "views/*.html"],
-        "sd_seg_training": ["*/*.yaml", "teach/page/*"],
+        "sd_seg_training": ["*/*.yaml", "teach/labelling/page/*"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),

@@ -79,8 +79,8 @@ def _pictures(path: Path) -> Iterator[tuple[float | None, np.ndarray | str]]:
     """
     with _opened(path) as (container, stream):
         waiting: list[int] = []  # the timestamps of packets that have given no frame yet
-        has_begun = is_damaged = False
-        turn, end_s = None, 0.0
+        failed: set[int] = set()  # and of those that the decoder refused
+        has_begun, turn, end_s = False, None, 0.0
         by_dts = container.format.name == "avi"  # which stores no display times
 
         def seconds(stamp: int | None) -> float | None:
@@ -96,19 +96,19 @@ def _pictures(path: Path) -> Iterator[tuple[float | None, np.ndarray | str]]:
             if has_begun and stamp is not None and not packet.is_discard:
                 waiting.append(stamp)
             if (decoded := decode_packet(stream.codec_context, packet)) is None:
-                is_damaged |= has_begun
+                failed |= {stamp} if has_begun else set()
                 if has_begun and stamp is None:
                     yield None, "is damaged"
             for frame in decoded or ():
-                shown = min(waiting, default=None) if by_dts and not is_damaged else frame.pts
+                shown = min(set(waiting) - failed, default=None) if by_dts else frame.pts
                 if shown is not None:
                     lost = sorted(each for each in waiting if each < shown)
-                    yield from ((seconds(each), "is damaged") for each in lost if is_damaged)
+                    yield from ((seconds(each), "is damaged") for each in lost if failed)
                     waiting = [each for each in waiting if each > shown]
                 turn = _display_matrix(frame) if turn is None else turn
                 picture = _upright(frame, turn, stream.sample_aspect_ratio or 1)
                 yield seconds(shown), "is damaged" if frame.is_corrupt else picture
-        yield from ((seconds(each), "is damaged") for each in sorted(waiting) if is_damaged)
+        yield from ((seconds(each), "is damaged") for each in sorted(waiting) if failed)
         if end_s and end_s + LENGTH_TOLERANCE_S < 0.98e-6 * (container.duration or 0):
             yield None, f"should last {1e-6 * container.duration:.1f} s, but is cut short"
 

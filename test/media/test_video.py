@@ -73,7 +73,7 @@ def test_a_rotation_tag_is_followed(tmp_path, matrix, shown):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "codec"), [("mp4", "libx264"), ("mp4", "libx265"), ("avi", "mpeg4")]
+    ("suffix", "codec"), [("mp4", "libx264"), ("mp4", "libx265"), ("avi", "mpeg4"), ("avi", "libx264")]
 )
 def test_damaged_frames_are_counted_and_the_others_keep_their_times(tmp_path, suffix, codec):
     data = bytearray(write_video(tmp_path / f"a.{suffix}", range(100), codec).read_bytes())

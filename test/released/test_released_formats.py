@@ -18,7 +18,8 @@ from sd_seg_ros.network.sprint import Sprint
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_training.data import Dataset, Split
 from sd_seg_training.recipe import Recipe, load_recipe
-from sd_seg_training.teach.marks import MarkedSet
+from sd_seg_training.teach.labelling.document import Edit
+from sd_seg_training.teach.labelling.marks import MarkedSet
 from sd_seg_training.train.trainer import Trainer
 from support.commands import sd_seg
 
@@ -81,12 +82,15 @@ def test_version_1_marks_give_their_masks_again_and_can_be_added_to(tmp_path):
     folder = shutil.copytree(HERE / "marks-1", tmp_path / "marks")
     stored = Dataset(folder, set_aside=False).load("train")
     with closing(MarkedSet(folder)) as marks:
-        assert marks.classes == list(stored.classes) == ["tarmac", "houses, brick"]
-        assert [len(marks.marks_on(frame)) for frame in marks.marked] == [2, 1]
-        for frame, image, mask in zip(marks.marked, stored.images, stored.labels, strict=True):
+        names = [each.name for each in marks.document.classes.values()]
+        assert names == list(stored.classes) == ["tarmac", "houses, brick"]
+        assert list(map(len, (live := marks.document.live_marks()).values())) == [2, 1]
+        for frame, image, mask in zip(live, stored.images, stored.labels, strict=True):
             np.testing.assert_array_equal(marks.pictures[frame], image)
-            np.testing.assert_array_equal(marks.mask(frame), mask)
-        marks.add_mark(marks.marked[1], 1, [[0.1, 0.1]])
+            np.testing.assert_array_equal(marks.masks[frame], mask)
+        assert Dataset(folder, set_aside=False).load("train").colours == stored.colours
+        mark = {"frame": frame, "label": "1", "points": [[0.1, 0.1]]}
+        marks.save(marks.document.edited(Edit(kind="marks", id="new", fields=mark)))
         assert Dataset(folder, set_aside=False).load("train").labels[1][5, 6] == 1
 
 

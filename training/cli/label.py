@@ -1,5 +1,6 @@
 """`sd-seg-train label`."""
 
+import shlex
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ import typer
 from sd_seg_ros.cli import common
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.media.sources import open_source
+from sd_seg_ros.support.files import printable
 
 
 def label(
@@ -34,15 +36,19 @@ def label(
 
     from sd_seg_ros.inference.devices import choose_device
     from sd_seg_training.teach.footage import sample_frames
-    from sd_seg_training.teach.labelling import LabellingSession
-    from sd_seg_training.teach.marks import MarkedSet
-    from sd_seg_training.teach.page_server import PageServer
+    from sd_seg_training.teach.labelling.marks import MarkedSet
+    from sd_seg_training.teach.labelling.server import PageServer
+    from sd_seg_training.teach.labelling.session import LabellingSession
 
+    words = ["sd-seg-train", "teach", "--data", str(output), "--footage", source]
+    words += ["--topic", topic] if topic else []
+    words += ["--bit-depth", str(bit_depth)] if bit_depth else []
+    command = shlex.join([*words, "-o", f"{output if output.name else output.resolve()}_model"])
     with PageServer(port) as server, closing(MarkedSet(output)) as marks:
-        server.act = LabellingSession(
-            marks, sample_frames([footage], offered), choose_device(device)
-        ).act
+        frames = sample_frames([footage], offered)
+        server.act = LabellingSession(marks, frames, choose_device(device), command).act
         print(f"Open {server.url} in a browser. Every mark is saved; Ctrl-C quits.", flush=True)
         with suppress(KeyboardInterrupt):
             server.serve_forever()
-    print(f"Now run: sd-seg-train teach --data {output} --footage {source} -o DIR")
+        server.lock.acquire()  # lets a save that has begun finish
+    print(f"Now run: {printable(command)}")

@@ -95,8 +95,11 @@ class Probe:
         totals = marked @ shares
         weight = (marked * (shares @ (totals[totals > 0].mean() / totals.clamp(min=1)))).sqrt()
         bias, rows = shares.mean(0), features * weight[:, None]
-        gram = rows.T @ rows + RIDGE * torch.eye(rows.shape[1])
-        weights = torch.linalg.solve(gram, rows.T @ ((shares - bias) * weight[:, None]))
+        targets, ridge = (shares - bias) * weight[:, None], RIDGE * torch.eye(min(rows.shape))
+        if len(rows) < rows.shape[1]:  # the same solution, from a smaller system
+            weights = rows.T @ torch.linalg.solve(rows @ rows.T + ridge, targets)
+        else:
+            weights = torch.linalg.solve(rows.T @ rows + ridge, rows.T @ targets)
         return cls(weights, bias.where(totals > 0, -10))
 
     def scores(self, features: Tensor) -> Tensor:
@@ -136,6 +139,8 @@ class CrossValidation:
         scores = torch.empty_like(pixels)
         for fold in (groups % FOLDS).unique():
             held = groups % FOLDS == fold
+            if held.all():  # a single token
+                return cls(torch.zeros_like(pixels), pixels)
             scores[held] = Probe.fit(features[~held], pixels[~held]).scores(features[held])
         return cls(scores, pixels)
 

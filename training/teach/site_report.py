@@ -48,7 +48,11 @@ def write(
         right, totals = held_out.correct_pixels(), held_out.pixels.sum(0)
         accuracy = f"{float(right.sum() / totals.sum()):.0%} of the held-out marks were correct"
         rows = [
-            {"class": name, "marked pixels": int(total), "% right": float(100 * hits / total)}
+            {
+                "class": name,
+                "marked pixels": int(total),
+                "% right": float(100 * hits / total) if total else "not learnt",
+            }
             for name, hits, total in zip(classes, right, totals, strict=True)
         ]
         log.info("%s", accuracy)

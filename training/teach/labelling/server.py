@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 import threading
 from collections.abc import Callable
 from http import HTTPStatus
@@ -13,8 +14,8 @@ from typing import Any
 from sd_seg_ros.support.errors import InputError
 
 PAGE = Path(__file__).parent / "page"
-FILES = {"/": "index.html", "/page.js": "page.js", "/page.css": "page.css"}
 TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
+FILES = {"/": "index.html"} | {f"/{p.name}": p.name for p in PAGE.iterdir() if p.suffix in TYPES}
 POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 LOCAL_NAMES = ("127.0.0.1", "localhost")
 MAX_REQUEST_BYTES = 1 << 20
@@ -31,6 +32,10 @@ class PageServer(ThreadingHTTPServer):
             raise InputError(
                 f"cannot listen on port {port}: {error.strerror}. Use --port"
             ) from error
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exc_info()[1], ConnectionError):  # a page gave up waiting
+            super().handle_error(request, client_address)
 
     @property
     def url(self) -> str:

@@ -1,0 +1,1 @@
+"""`sd-seg-train label`: the page, its server, and the folder of marks that it writes."""
