@@ -19,6 +19,12 @@ from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.optional import needed_for
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+VIDEO_DEFINITIONS = {
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket": "std_msgs/Header header, int32 width, "
+    "int32 height, string encoding, uint64 pts, uint8 flags, bool is_bigendian, uint8[] data",
+    "foxglove_msgs/msg/CompressedVideo": "builtin_interfaces/Time timestamp, string frame_id, "
+    "uint8[] data, string format",
+}
 
 
 class Message(NamedTuple):
@@ -90,9 +96,12 @@ def _readable(path: Path) -> Iterator[tuple[Path, bool]]:
 
 def _ros2_types() -> Any:
     """Bags from before Iron do not hold their messages' definitions, and ours never changed."""
-    from rosbags.typesys import Stores, get_typestore
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-    return get_typestore(Stores.ROS2_HUMBLE)
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    for name, fields in VIDEO_DEFINITIONS.items():
+        store.register(get_types_from_msg(fields.replace(", ", "\n"), name))
+    return store
 
 
 def _unpacked(data: bytes) -> bytes:

@@ -18,6 +18,7 @@ from sd_seg_ros.media.bag_files import Message, opened
 from sd_seg_ros.media.encodings import is_depth_image, to_frame
 from sd_seg_ros.media.frames import Frame, Source
 from sd_seg_ros.media.images import IMAGE_SUFFIXES, natural_order
+from sd_seg_ros.media.video_messages import VIDEO_TYPES, decoded
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import read_yaml
 
@@ -129,7 +130,7 @@ def open_bag(path: Path, topic: str | None, bit_depth: int = 0) -> BagSource:
     chosen = _camera_topic(bag, topic)
 
     def frames() -> Iterator[Frame]:
-        for index, (_, recorded_ns, message) in enumerate(bag.messages([chosen])):
+        for index, (_, recorded_ns, message) in enumerate(decoded(bag.messages([chosen]))):
             time_s = bag.seconds(recorded_ns)
             frame = to_frame(message, f"{index:06d}", time_s, recorded_ns, bit_depth)
             if isinstance(error := frame.picture, InputError):
@@ -150,11 +151,14 @@ def open_bag(path: Path, topic: str | None, bit_depth: int = 0) -> BagSource:
 
 def info_topic(image_topic: str) -> str:
     """The `camera_info` topic in the namespace of a raw or compressed image topic."""
-    return re.sub("/compressed(Depth)?$", "", image_topic).rpartition("/")[0] + "/camera_info"
+    return (
+        re.sub("/(compressed(Depth)?|ffmpeg|foxglove)$", "", image_topic).rpartition("/")[0]
+        + "/camera_info"
+    )
 
 
 def _camera_topic(bag: Bag, wanted: str | None) -> str:
-    if not (images := bag.topics_of(*IMAGE_TYPES)):
+    if not (images := bag.topics_of(*IMAGE_TYPES, *VIDEO_TYPES)):
         whole = "whole " * bag.is_cut
         raise InputError(f"{bag.path} has no {whole}Image or CompressedImage messages")
     if wanted is None:

@@ -7,6 +7,7 @@ those read from a bag work as well as rclpy's.
 from __future__ import annotations
 
 import logging
+import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -64,6 +65,14 @@ ENCODINGS: dict[str, Encoding] = {
 }
 DEPTH_ENCODINGS = ("16uc1", "32fc1")
 PNG = b"\x89PNG"
+VIDEO_CODECS = {"h264": "h264|x264|avc", "hevc": "h265|x265|hevc", "av1": "av1", "vp9": "vp9"}
+
+
+class DecodedImage(NamedTuple):
+    """Stands for a message that held a video packet."""
+
+    header: Any
+    picture: np.ndarray | InputError
 
 
 def to_frame(message: Any, name: str, time_s: float, clock_ns: int, bit_depth: int = 0) -> Frame:
@@ -71,7 +80,9 @@ def to_frame(message: Any, name: str, time_s: float, clock_ns: int, bit_depth: i
     stamp_ns = stamp_ns_of(message.header)
     picture: np.ndarray | InputError
     try:
-        picture = to_rgb(message, bit_depth)
+        picture = (
+            message.picture if isinstance(message, DecodedImage) else to_rgb(message, bit_depth)
+        )
     except InputError as error:
         picture = error
     lag_s, frame_id = 1e-9 * (clock_ns - stamp_ns), message.header.frame_id.lstrip("/")
@@ -85,6 +96,14 @@ def stamp_ns_of(header: Any) -> int:
 def is_depth_image(message: Any) -> bool:
     form = message.encoding if hasattr(message, "encoding") else message.format
     return form.partition(";")[0].strip().lower() in DEPTH_ENCODINGS or "compressedDepth" in form
+
+
+def video_codec(message: Any) -> str | None:
+    """FFmpeg's name of the decoder, if the message is a video packet. It may name the encoder."""
+    form = (message.encoding if hasattr(message, "encoding") else message.format).replace(".", "")
+    return next(
+        (name for name, words in VIDEO_CODECS.items() if re.search(words, form, re.I)), None
+    )
 
 
 def to_rgb(message: Any, bit_depth: int = 0) -> np.ndarray:
@@ -165,6 +184,8 @@ def _from_compressed(message: Any, bit_depth: int) -> np.ndarray:
     original = message.format.partition(";")[0].strip().lower()
     if is_depth_image(message):
         raise InputError(f"{message.format!r} is a depth image: use the colour camera's topic")
+    if codec := video_codec(message):
+        raise InputError(f"the frames are {codec} video: publish raw, JPEG or PNG images as well")
     rgb = decode_image(bytes(message.data), bit_depth)
     inside = message.format.partition("compressed")[2].strip().lower()
     if original.startswith("bayer_") and inside in ("", original):  # the mosaic itself

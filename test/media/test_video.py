@@ -5,8 +5,11 @@ import struct
 import av
 import numpy as np
 import pytest
+from rosbags import rosbag2
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from sd_seg_ros import InputError
+from sd_seg_ros.media.bag_files import VIDEO_DEFINITIONS
 from sd_seg_ros.media.sources import open_source
 from support.videos import number_of, packets_of, picture, write_video
 
@@ -73,7 +76,8 @@ def test_a_rotation_tag_is_followed(tmp_path, matrix, shown):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "codec"), [("mp4", "libx264"), ("mp4", "libx265"), ("avi", "mpeg4"), ("avi", "libx264")]
+    ("suffix", "codec"),
+    [("mp4", "libx264"), ("mp4", "libx265"), ("avi", "mpeg4"), ("avi", "libx264")],
 )
 def test_damaged_frames_are_counted_and_the_others_keep_their_times(tmp_path, suffix, codec):
     data = bytearray(write_video(tmp_path / f"a.{suffix}", range(100), codec).read_bytes())
@@ -107,3 +111,58 @@ def test_text_and_sound_are_no_videos(tmp_path):
     for name in ("notes.txt", "a.wav"):
         with pytest.raises(InputError, match="no image or video"):
             read(tmp_path / name)
+
+
+def write_packets(folder, kind, form, packets, storage="MCAP"):
+    """A message for each packet, ten a second."""
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    for name, fields in VIDEO_DEFINITIONS.items():
+        store.register(get_types_from_msg(fields.replace(", ", "\n"), name))
+    kind = next(name for name in store.types if name.endswith(kind))
+    plugin = rosbag2.StoragePlugin[storage]
+    with rosbag2.Writer(folder / "drive", version=8, storage_plugin=plugin) as writer:
+        connection = writer.add_connection("/camera", kind, typestore=store)
+        for index, data in enumerate(packets):
+            stamp = store.types["builtin_interfaces/msg/Time"](1, index)
+            known = {"header": store.types["std_msgs/msg/Header"](stamp, "eye"), "timestamp": stamp}
+            known |= {"frame_id": "eye", "format": form, "encoding": form}
+            known |= {"data": np.frombuffer(data, np.uint8)}
+            message = store.types[kind](*(known.get(f, 0) for f, _ in store.fielddefs[kind][1]))
+            writer.write(connection, 10**9 + index * 10**8, store.serialize_cdr(message, kind))
+    return folder / "drive"
+
+
+@pytest.mark.parametrize(
+    ("kind", "form", "storage"),
+    [
+        ("/CompressedImage", "h264", "MCAP"),
+        ("/CompressedImage", "H.265", "MCAP"),
+        ("/FFMPEGPacket", "libx264", "SQLITE3"),
+        ("/FFMPEGPacket", "hevc;nv12;bgr8", "MCAP"),
+        ("/CompressedVideo", "h264", "MCAP"),
+    ],
+)
+def test_video_in_a_bag_starts_at_its_first_key_frame(tmp_path, kind, form, storage):
+    name, codec = ("a.h264", "libx264") if "264" in form else ("a.hevc", "libx265")
+    packets = packets_of(write_video(tmp_path / name, range(30), codec))
+    frames = read(write_packets(tmp_path, kind, form, packets[4:], storage))
+    assert [number_of(frame.rgb) for frame in frames] == pytest.approx(range(10, 30), abs=1.2)
+    assert [frame.time_s for frame in frames] == pytest.approx(np.arange(6, 26) / 10)
+    assert frames[0].stamp_ns == 10**9 + 6 and frames[0].frame_id == "eye"
+
+
+def test_a_bags_damaged_packet_is_one_bad_frame_and_its_parameters_are_none(tmp_path):
+    first, *rest = packets_of(write_video(tmp_path / "a.h264", range(30)))
+    split, rest[14] = first.index(b"\0\0\x01\x65"), b""
+    frames = read(
+        write_packets(tmp_path, "/FFMPEGPacket", "h264", [first[:split], first[split:], *rest])
+    )
+    (lost,) = [frame.picture for frame in frames if isinstance(frame.picture, InputError)]
+    assert len(frames) == 30 and "its h264 packet is damaged" in str(lost)
+
+
+@pytest.mark.parametrize(("form", "cause"), [("h264", "must hold a key frame"), ("ffv1", "'ffv1'")])
+def test_video_in_a_bag_that_cannot_be_decoded_says_why(tmp_path, form, cause):
+    packets = packets_of(write_video(tmp_path / "a.h264", range(5)))
+    with pytest.raises(InputError, match=cause):
+        read(write_packets(tmp_path, "/FFMPEGPacket", form, packets[1:]))

@@ -84,7 +84,8 @@ def test_version_1_marks_give_their_masks_again_and_can_be_added_to(tmp_path):
     with closing(MarkedSet(folder)) as marks:
         names = [each.name for each in marks.document.classes.values()]
         assert names == list(stored.classes) == ["tarmac", "houses, brick"]
-        assert list(map(len, (live := marks.document.live_marks()).values())) == [2, 1]
+        live = marks.document.live_marks()
+        assert list(map(len, live.values())) == [2, 1]
         for frame, image, mask in zip(live, stored.images, stored.labels, strict=True):
             np.testing.assert_array_equal(marks.pictures[frame], image)
             np.testing.assert_array_equal(marks.masks[frame], mask)

@@ -9,7 +9,10 @@ HEIGHT, WIDTH = 64, 96
 OPTIONS = {
     "libx264": {"x264-params": "keyint=10:scenecut=0:b-adapt=0", "crf": "12"},
     "mpeg4": {"qmin": "4", "qmax": "4"},
-    "libx265": {"x265-params": "keyint=10:log-level=none:pools=none", "preset": "ultrafast"},
+    "libx265": {
+        "x265-params": "keyint=10:open-gop=0:scenecut=0:repeat-headers=1:log-level=none:pools=none",
+        "preset": "ultrafast",
+    },
 }
 
 

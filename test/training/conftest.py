@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from sd_seg_ros.media.images import write_image
+from sd_seg_training.recipe import load_recipe
 
 COLOURS = {0: (150, 190, 250), 3: (80, 80, 90), 9: (220, 40, 40)}  # sky, road, pedestrian
 
@@ -24,3 +25,16 @@ def toy_data(tmp_path_factory):
             write_image(root / split / f"{index}.png", rgb.clip(0, 255).astype(np.uint8))
             write_image(root / f"{split}annot" / f"{index}.png", mask)
     return root
+
+
+@pytest.fixture
+def quick_teaching(monkeypatch):
+    """The shipped recipes at smaller sizes, and an engine that compiles nothing."""
+
+    def scaled(name):
+        recipe = load_recipe(name)
+        crops = min(recipe.distinct_crops, 48)
+        return recipe.updated({"crop_size": 100, "warmup_steps": 3, "distinct_crops": crops})
+
+    monkeypatch.setattr("sd_seg_training.teach.pipeline.load_recipe", scaled)
+    monkeypatch.setattr("sd_seg_training.train.finishing.KEPT_ENGINES", 0)

@@ -125,6 +125,7 @@ def names_at(folder, *spots):
     return [None if label == VOID else split.classes[label] for label in labels]
 
 
+@pytest.mark.usefixtures("quick_teaching")
 def test_marks_outlast_a_stalled_and_a_dead_command_and_teach_a_model(
     context, footage, tmp_path, capsys
 ):

@@ -9,7 +9,6 @@ from sd_seg_ros import Segmenter
 from sd_seg_ros.media.images import read_image, write_image
 from sd_seg_ros.network.weights import load_model
 from sd_seg_training.data import VOID
-from sd_seg_training.recipe import load_recipe
 from sd_seg_training.teach.probe import CrossValidation
 from support.commands import sd_seg_train
 
@@ -34,23 +33,9 @@ def site(tmp_path_factory, street):
 
 
 @pytest.fixture
-def teach(capsys, site, tmp_path, monkeypatch):
-    """With an engine that has nothing to compile."""
-    monkeypatch.setattr("sd_seg_training.train.finishing.KEPT_ENGINES", 0)
+def teach(capsys, site, tmp_path, quick_teaching):
     command = ("teach", "--footage", site / "footage", "-o", tmp_path / "run")
     return lambda *flags, steps=30: sd_seg_train(capsys, *command, "--steps", steps, *flags)
-
-
-@pytest.fixture
-def small_crops(monkeypatch):
-    """The shipped recipes, with only their sizes scaled down to these frames and 30 steps."""
-
-    def scaled(name):
-        recipe = load_recipe(name)
-        crops = min(recipe.distinct_crops, 48)
-        return recipe.updated({"crop_size": 100, "warmup_steps": 3, "distinct_crops": crops})
-
-    monkeypatch.setattr("sd_seg_training.teach.pipeline.load_recipe", scaled)
 
 
 def names_at(path, rgb, *spots):
@@ -59,7 +44,6 @@ def names_at(path, rgb, *spots):
     return [segmenter.classes[labels[y, x]] for x, y in spots]
 
 
-@pytest.mark.usefixtures("small_crops")
 def test_dots_teach_a_model_for_commercial_use_and_its_student(teach, site, tmp_path, street):
     done = teach("--data", site / "dots", "--from-backbone", "--student", "--terms", "dots=ours")
     assert done.status == 0 and "% of the held-out marks were correct" in done.err
@@ -77,7 +61,6 @@ def test_dots_teach_a_model_for_commercial_use_and_its_student(teach, site, tmp_
     assert "Frames to mark next" in report and read_image(tmp_path / "run/overlays.jpg").any()
 
 
-@pytest.mark.usefixtures("small_crops")
 def test_kept_classes_survive_and_a_second_run_resumes(teach, site, tmp_path, street, camvid):
     flags = ("--data", site / "dots", "--keep-classes", "--model", "vista_fast-1")
     assert teach(*flags).status == 0
@@ -97,7 +80,7 @@ def test_kept_classes_survive_and_a_second_run_resumes(teach, site, tmp_path, st
 
 
 def test_with_no_marks_a_sprint_learns_from_the_larger_model(teach, tmp_path):
-    assert teach("--model", "vista_fast-1", steps=4).status == 0  # with the recipe as it ships
+    assert teach("--model", "vista_fast-1", steps=4).status == 0
     model = load_model(tmp_path / "run/model.safetensors")
     assert model.network.has_unknown
     assert model.architecture.family == "sprint" and {"CamVid", "DINOv2"} <= model.lineage.keys()
