@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,26 +30,36 @@ def clearance_before(
     return Clearance(max(0.0, float(nearest_m)), ended_by)
 
 
-def seen_clearance(projection: Projection, scan: RayScan) -> Clearance:
+def seen_clearance(projection: Projection, scan: RayScan, classes: Sequence[str] = ()) -> Clearance:
     """By one frame alone, which takes the strip below its picture for free."""
-    width_m, step_m = projection.options.robot_width_m, projection.step_m
-    near = np.flatnonzero((scan.nearest_m < projection.edge_m) & ~scan.unplaced)  # placed by depth
+    met = np.flatnonzero((scan.nearest_m < np.inf) & ~scan.unplaced)
     unplaced = np.flatnonzero(scan.unplaced)
     edge = projection.points(unplaced, projection.edge_m[unplaced].clip(max=1e3))
+    width_m = projection.options.robot_width_m
     ends = [
         Clearance(projection.reach_m, "end_of_view"),
-        clearance_before(
-            projection.points(near, scan.nearest_m[near]), step_m, width_m, "obstacle"
-        ),
-        clearance_before(edge, step_m, width_m, "below_view"),
+        clearance_before(edge, projection.step_m, width_m, "below_view"),
     ]
-    placed = scan.blocked & ~scan.unplaced[:, None] if len(unplaced) else scan.blocked
-    if (blocked := placed.take(projection.corridor)).any():
-        first = blocked.argmax()
-        ray = projection.corridor[first] // len(projection.ranges)
-        name = "drop" if scan.drop[ray] else "obstacle" if scan.solid[ray] else "unknown_ground"
-        ends.append(Clearance(max(0.0, float(projection.corridor_m[first])), name))
+    # Each ray's first obstacle, and the ground that is hidden or in doubt.
+    x, y = scan.fronts(projection, met).T
+    ahead = (x > 0) & (abs(y) <= width_m / 2)
+    blocked = (scan.blocked & ~scan.unplaced[:, None]).take(projection.corridor)
+    rays, samples = np.divmod(projection.corridor[blocked], len(projection.ranges))
+    near_m = np.append(
+        x[ahead] - np.interp(scan.nearest_m[met[ahead]], projection.ranges, scan.slack_m),
+        projection.corridor_m[blocked] - scan.slack_m[samples],
+    )
+    if len(near_m):
+        ray = np.append(met[ahead], rays)[near_m.argmin()]
+        ends.append(Clearance(max(0.0, float(near_m.min())), _name(scan, ray, classes)))
     return min(ends)
+
+
+def _name(scan: RayScan, ray: int, classes: Sequence[str]) -> str:
+    if scan.drop[ray] or not scan.solid[ray]:
+        return "drop" if scan.drop[ray] else "unknown_ground"
+    label = scan.labels[ray]
+    return f"obstacle: {classes[label]}" if label < len(classes) else "obstacle"
 
 
 def rays_blocked_anywhere(
@@ -59,7 +70,7 @@ def rays_blocked_anywhere(
         return scan.unplaced
     arches = remembered[remembered[:, ARCHED] > 0]  # a bumper juts out before its wheels
     explained = rays_explained(projection, remembered) & ~rays_explained(projection, arches)
-    suspect = scan.unplaced & ~explained
+    suspect = scan.unplaced & ~explained & ~scan.beside
     edges = np.flatnonzero(np.diff(scan.unplaced, prepend=False, append=False))
     for start, stop in edges.reshape(-1, 2):
         is_speck = (stop - start) * projection.turn < LEAST_WIDTH

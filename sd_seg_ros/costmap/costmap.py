@@ -16,14 +16,25 @@ from sd_seg_ros.costmap.clearance import (
 from sd_seg_ros.costmap.costs import OBSTACLE
 from sd_seg_ros.costmap.depth import DepthProjection
 from sd_seg_ros.costmap.depth_checks import agrees_with_pose
+from sd_seg_ros.costmap.evidence import LastFrame, Maps
 from sd_seg_ros.costmap.faults import Cause, blamed_on
 from sd_seg_ros.costmap.freezing import DepthWatch, PictureWatch
 from sd_seg_ros.costmap.grid import Grid, free_space_grid, highest_costs
 from sd_seg_ros.costmap.ground import GroundLayer
-from sd_seg_ros.costmap.obstacle_memory import SLACK, SOLID, Jump, ObstacleMemory, rays_explained
+from sd_seg_ros.costmap.obstacle_memory import (
+    FRONT,
+    SLACK,
+    SOLID,
+    Jump,
+    ObstacleMemory,
+    outline_of,
+    rays_explained,
+)
 from sd_seg_ros.costmap.options import CostmapOptions
+from sd_seg_ros.costmap.pose_watch import PoseWatch
 from sd_seg_ros.costmap.projection import Projection
-from sd_seg_ros.costmap.ray_scan import Maps, RayScan, check_horizon, flat_scan
+from sd_seg_ros.costmap.ray_scan import ROOM_M, RayScan, flat_scan
+from sd_seg_ros.costmap.shapes import shapes_of
 
 FENCE_M = 2.0  # from the camera
 TOUCHING_M = 0.05
@@ -46,6 +57,7 @@ class Frame:
     repeated: bool = False  # the picture may be an old one
     lacks_depth: bool = False  # although the camera has depth
     lacks_uncertainty: bool = False  # although the model gives it
+    classes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,7 @@ class Surroundings:
     free_space: Grid  # around where the robot is now, in its frame
     min_range_m: float  # a nearer obstacle would be lost. It is 0 with memory
     in_doubt: bool
+    pose_warning: str = ""  # how a camera's pose disagrees with what it sees
 
 
 @dataclass(frozen=True)
@@ -90,6 +103,7 @@ class _Camera:
     def __init__(self, index: int, projection: Projection) -> None:
         self.index, self.projection = index, projection
         self.with_depth: DepthProjection | None = None
+        self.pose_watch = PoseWatch(projection)
         self.time_s: float | None = None
         self.trusted: _View | None = None
         self.tentative: _View | None = None  # newer than that one, and can only add obstacles
@@ -98,6 +112,7 @@ class _Camera:
     def start_afresh(self) -> None:
         """Drops what ties earlier frames to the odometry frame."""
         self.ground, self.pictures, self.depths = GroundLayer(), PictureWatch(), DepthWatch()
+        self.last_frame = LastFrame()
 
 
 class Costmap:
@@ -128,7 +143,9 @@ class Costmap:
         robot = views[0].robot
         remembered = self._remembered(robot)
         is_solid = remembered[:, SOLID] > 0
-        solid = np.vstack([remembered[is_solid, :2], *(v.moved(v.solid, robot) for v in views)])
+        solid = np.vstack(
+            [outline_of(remembered[is_solid]), *(v.moved(v.solid, robot) for v in views)]
+        )
         soft = np.vstack([remembered[~is_solid, :2], *(v.moved(v.soft, robot) for v in views)])
         fence = np.vstack([view.moved(view.fence, robot) for view in views])
         grid = highest_costs([view.ground for view in views if bool(view.robot) == bool(robot)])
@@ -146,6 +163,7 @@ class Costmap:
             free_space_grid(outlines, blocking, self.options),
             min_range_m=0.0 if has_memory else max(view.blind_m for view in views),
             in_doubt=len(fence) > 0,
+            pose_warning=self._pose_warning(),
         )
 
     def follow_jump(self, jump: Jump) -> None:
@@ -178,7 +196,8 @@ class Costmap:
             camera = self._cameras[frame.camera] = _Camera(index, projection)
         elif camera.projection.options != self.options:
             camera.ground = GroundLayer()
-        camera.projection, camera.with_depth = projection, None
+        camera.projection, camera.pose_watch = projection, PoseWatch(projection)
+        camera.with_depth = None
         return camera
 
     def _remembered(self, robot: Pose | None) -> np.ndarray:
@@ -188,16 +207,15 @@ class Costmap:
 
     def _scan(self, camera: _Camera, frame: Frame) -> tuple[RayScan, bool]:
         """What the frame shows along the rays, and whether its inputs are whole and agree."""
-        projection, maps = camera.projection, frame.maps
-        if maps.depth is None:
-            with blamed_on(Cause.BAD_CAMERA_POSE):
-                check_horizon(projection, maps.labels, frame.table)
-            return flat_scan(projection, maps, frame.table), not frame.lacks_depth
-        camera.with_depth = camera.with_depth or DepthProjection(projection)
-        samples = camera.with_depth.samples(maps, frame.table)
-        explained = rays_explained(projection, self._remembered(frame.robot))
+        if frame.maps.depth is None:
+            return _scan_flat_ground(camera, frame), not frame.lacks_depth
+        camera.with_depth = camera.with_depth or DepthProjection(camera.projection)
+        samples = camera.with_depth.samples(frame.maps, frame.table, frame.classes)
+        explained = rays_explained(camera.projection, self._remembered(frame.robot))
         agrees = agrees_with_pose(camera.with_depth, samples, explained)
-        return camera.with_depth.scan(samples), agrees
+        if agrees and samples.plane is not None:
+            camera.pose_watch.add_plane(samples.plane)
+        return camera.with_depth.scan(samples, shapes_of(frame.classes)), agrees
 
     def _is_live(self, camera: _Camera, frame: Frame, scan: RayScan) -> bool:
         """Whether the frame shows the present, as far as odometry can tell."""
@@ -234,6 +252,10 @@ class Costmap:
         cameras = sorted(self._cameras.values(), key=lambda camera: camera.index)
         return [view for each in cameras for view in (each.tentative, each.trusted) if view]
 
+    def _pose_warning(self) -> str:
+        warnings = ((name, each.pose_watch.warning()) for name, each in self._cameras.items())
+        return "; ".join(f"{name}: {text}" if name else text for name, text in warnings if text)
+
     def _clearance(self, views: list[_View], robot: Pose | None) -> Clearance | None:
         seen = [clearance for view in views if (clearance := view.clearance_from(robot))]
         if not seen:
@@ -242,13 +264,26 @@ class Costmap:
         width_m = self.options.robot_width_m
         # If the robot has turned since a frame, other obstacles of it lie in the corridor.
         points = np.vstack([v.moved(np.vstack([v.solid, v.soft]), robot) for v in views])
-        recalled = clearance_before(remembered[:, :2], remembered[:, SLACK], width_m, "remembered")
+        recalled = clearance_before(remembered[FRONT], remembered[:, SLACK], width_m, "remembered")
         nearest = min(*seen, clearance_before(points, 0, width_m, "obstacle"))
         # What is in view is remembered too, and should not be named as out of view.
         in_view = recalled.metres > nearest.metres - self.options.resolution_m
         return (
             nearest._replace(metres=min(nearest.metres, recalled.metres)) if in_view else recalled
         )
+
+
+def _scan_flat_ground(camera: _Camera, frame: Frame) -> RayScan:
+    projection, watch = camera.projection, camera.pose_watch
+    with blamed_on(Cause.BAD_CAMERA_POSE):
+        watch.add_labels(frame.maps.labels, frame.table)
+    samples = frame.maps.at(projection.pixels, frame.table, frame.classes)
+    risk = camera.last_frame.tempered(projection, samples.risk, frame.robot, frame.time_s)
+    shapes = shapes_of(frame.classes)
+    scan = flat_scan(projection, samples._replace(risk=risk), shapes, watch.allowance_deg())
+    if frame.robot and not frame.repeated:
+        watch.add_motion(scan, frame.robot)
+    return scan
 
 
 def _view(
@@ -267,12 +302,14 @@ def _view(
         scan.solid[anywhere],
     )
 
-    clearance = Clearance(0.0, "below_view") if len(anywhere) else seen_clearance(projection, scan)
-    free_m = np.minimum(scan.nearest_m, projection.far_m)
+    clearance = seen_clearance(projection, scan, frame.classes)
+    clearance = Clearance(0.0, "below_view") if len(anywhere) else clearance
+    fronts = scan.fronts(projection, np.flatnonzero((scan.overhang_m > 0) & ~scan.unplaced))
+    free_m = np.minimum(scan.nearest_m, np.where(scan.unplaced, ROOM_M, projection.far_m))
     return _View(
         frame.robot,
         ground,
-        solid=np.vstack([contacts, touching[is_solid]]),
+        solid=np.vstack([contacts, fronts, touching[is_solid]]),
         soft=np.vstack([projection.points(doubts, scan.nearest_m[doubts]), touching[~is_solid]]),
         fence=projection.points(projection.rays[::5] if frame.in_doubt else rays[:0], FENCE_M),
         outline=np.vstack([(0, 0), projection.points(projection.rays, free_m)]),

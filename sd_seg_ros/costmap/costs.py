@@ -69,6 +69,15 @@ def parse_costs(text: str) -> tuple[dict[str, int], dict[str, int]]:
     return preset, costs
 
 
+def plain_name(name: str) -> str:
+    return re.sub("[_-]", " ", name.lower())
+
+
+def in_doubt(costs: np.ndarray, doubt_cost: int) -> np.ndarray:
+    """The costs of ground, moved to between `doubt_cost` and 99. They keep their order."""
+    return doubt_cost + costs * np.float32(1 - doubt_cost / (OBSTACLE - 1))
+
+
 def cost_table(classes: Sequence[str], text: str) -> np.ndarray:
     """int8, for each of the 256 values of a label."""
     names, (preset, given) = [name.lower() for name in classes], parse_costs(text)
@@ -76,6 +85,6 @@ def cost_table(classes: Sequence[str], text: str) -> np.ndarray:
         hint = unknown_name(name, names).partition(";")[2]
         raise InputError(f"costs names {name!r}, but the classes are {', '.join(classes)}.{hint}")
     table = np.full(256, UNKNOWN, np.int8)
-    usual = (preset.get(re.sub("[_-]", " ", name), OBSTACLE) for name in names)
+    usual = (preset.get(plain_name(name), OBSTACLE) for name in names)
     table[: len(names)] = [given.get(name, cost) for name, cost in zip(names, usual, strict=True)]
     return table

@@ -13,8 +13,10 @@ import cv2
 import numpy as np
 
 from sd_seg_ros.costmap.costs import OBSTACLE, UNKNOWN
+from sd_seg_ros.costmap.evidence import OUTSIDE, Maps, Samples, smaller_than
 from sd_seg_ros.costmap.projection import Projection, sample
-from sd_seg_ros.costmap.ray_scan import Maps, RayScan, block_spots
+from sd_seg_ros.costmap.ray_scan import RayScan
+from sd_seg_ros.costmap.shapes import Shapes
 
 SIGHT_LINES = 240  # at most, in a column
 NOISE = 0.008  # of height, for each metre of range
@@ -24,18 +26,18 @@ BORDER = 0.2  # of the view, on each side, where stereo and registration leave h
 LEAST_DEPTH_M = 0.5  # nearer ground may be too near for a sensor
 EDGE_LINES = 24  # within which an obstacle on the picture's lower edge must be measured
 THICKNESS_M = 0.3  # of what counts as one obstacle along a ray
+LEVEL_M = 0.025  # ground this near to the fitted plane is level
+FLECK_M = 0.3  # the largest false obstacle that level ground overrules, as an upright square
+REFLECTION_M = 0.25  # the largest, as a square on the ground
+PLANE_RANGE, LEAST_PLANE_POINTS = 6, 200  # in camera heights; of every fourth ray and line
 
 
 class DepthSamples(NamedTuple):
     """For each ray and sight line."""
 
-    costs: np.ndarray
-    uncertainty: np.ndarray | None
+    maps: Samples
     range_m: np.ndarray  # along the ground, with the depth image's markers
-
-    @property
-    def labelled_ground(self) -> np.ndarray:
-        return (self.costs != OBSTACLE) & (self.costs != UNKNOWN)
+    plane: np.ndarray | None  # of the near ground: its slopes along x and y, and its height
 
 
 class DepthProjection:
@@ -58,22 +60,27 @@ class DepthProjection:
         self._expects_depth = self._seen & (self._flat_m > LEAST_DEPTH_M * self._range_per_depth)
         # Where flat ground would be in view, within range, and not too near for a sensor.
         self.can_measure = self._expects_depth & (self._flat_m < flat.options.range_m)
+        self._solid_angles = flat.turn * np.gradient(self._rise)
         self._outer_rays = abs(flat.rays / len(flat.rays) - 0.5) > 0.5 - BORDER
         hole = [2 * round(LARGEST_HOLE / step / 2) + 1 for step in (flat.turn, spacing)]
         self._largest_hole = np.ones(hole, np.uint8)
 
-    def samples(self, maps: Maps, table: np.ndarray) -> DepthSamples:
+    def samples(self, maps: Maps, table: np.ndarray, classes: tuple[str, ...]) -> DepthSamples:
         assert maps.depth is not None
         range_m = sample(maps.depth, self._pixels, 0) * self._range_per_depth
-        return DepthSamples(*maps.at(self._pixels, table), range_m)
+        sampled = maps.at(self._pixels, table, classes)
+        return DepthSamples(sampled, range_m, self._fitted_plane(sampled, range_m))
 
     def heights_m(self, range_m: np.ndarray) -> np.ndarray:
         return np.float32(self.flat.height_m) + range_m * self._rise
 
-    def scan(self, samples: DepthSamples) -> RayScan:
-        flat, rays, (costs, uncertainty, _) = self.flat, self.flat.rays, samples
-        labelled_ground = samples.labelled_ground
+    def scan(self, samples: DepthSamples, shapes: Shapes) -> RayScan:
+        flat, rays, uncertainty = self.flat, self.flat.rays, samples.maps.uncertainty
         range_m, height_m, measured = self._points(samples.range_m)
+        measured &= ~self._reflections(samples, range_m, measured)
+        marked = self._marked(samples, shapes, np.where(measured, range_m, self._flat_m), measured)
+        labelled_ground = self._seen & ~marked
+        labelled_obstacle = marked & (samples.maps.costs == OBSTACLE)
         steep = self._steep(range_m, height_m, measured)
         level = measured & ~steep
         range_m, height_m, placed = self._with_holes_on_the_ground(
@@ -97,7 +104,7 @@ class DepthProjection:
         floor_m = np.where(free, _take(height_m, line), 0)
         floor_m = _take(floor_m, _latest(free))
         lift_m = height_m - _take(floor_m, self._samples(range_m))
-        obstacles = placed & (steep | (costs == OBSTACLE)) & (lift_m <= flat.options.robot_height_m)
+        obstacles = placed & (steep | labelled_obstacle) & (lift_m <= flat.options.robot_height_m)
         ledges = self._scattered(drops, drop_m)
         contacts = self._scattered(obstacles, range_m) | ledges
         free &= ~contacts
@@ -108,7 +115,6 @@ class DepthProjection:
         blocked = contacts | (~free & flat.seen & in_view & (flat.ranges >= start_m[:, None]))
         if uncertainty is not None:
             uncertainty = _take(uncertainty, line)
-        block_spots(blocked, uncertainty, flat)
 
         first, lowest = blocked.argmax(1), self._seen.argmax(1)
         second = (first + 1).clip(max=len(flat.ranges) - 1)
@@ -118,21 +124,72 @@ class DepthProjection:
         ledge_below = drops[rays, known]  # the picture begins beyond it
         at_edge = (self._seen.any(1) & ~(ground | at_border)[rays, lowest]) | ledge_below | too_near
         is_measured = (measured & ~ground)[rays, known] & (known - lowest <= EDGE_LINES)
+        costs = samples.maps.costs_of(labelled_ground, flat.options.doubt_cost)
+        named = nearest & labelled_obstacle
         return RayScan(
+            flat.slack_m(flat.ranges),
             np.where(free, _take(costs, line), np.int8(UNKNOWN)),
             uncertainty,
             contacts,
             blocked,
             nearest_m,
             solid=contacts[rays, first] | contacts[rays, second] | too_near,
+            labels=np.where(named.any(1), samples.maps.labels[rays, named.argmax(1)], OUTSIDE),
+            overhang_m=np.zeros(len(rays)),
             drop=ledges[rays, first] | ledges[rays, second],
             shadow_m=np.maximum(np.where(nearest, self._flat_m, 0).max(1), flat.ranges[first]),
             lift_m=np.where(nearest.any(1), lift_m[rays, nearest.argmax(1)], 0),
             arched=np.zeros_like(at_edge),
             at_edge=at_edge,
             unplaced=(at_edge & ~is_measured) | ledge_below | too_near,
+            beside=np.zeros_like(at_edge),
             too_near=too_near,
         )
+
+    def _fitted_plane(self, maps: Samples, range_m: np.ndarray) -> np.ndarray | None:
+        """By least squares, without the points that fit worst."""
+        range_m, rise = range_m[::4, ::4], self._rise[::4]
+        near = (range_m > 0) & (range_m < PLANE_RANGE * self.flat.height_m)
+        rays, lines = np.nonzero(near & maps.labelled_ground[::4, ::4])
+        if len(rays) < LEAST_PLANE_POINTS:
+            return None
+        range_m = range_m[rays, lines]
+        terms = np.column_stack([self.flat.directions[4 * rays] * range_m[:, None], 1 + 0 * rays])
+        height_m, errors_m = self.flat.height_m + range_m * rise[lines], np.zeros(len(rays))
+        for _ in range(3):
+            kept = errors_m <= 2 * np.median(errors_m)
+            plane = np.linalg.lstsq(terms[kept], height_m[kept], rcond=None)[0]
+            errors_m = abs(terms @ plane - height_m)
+        return plane if np.median(errors_m) < LEVEL_M else None
+
+    def _over_m(self, plane: np.ndarray, range_m: np.ndarray) -> np.ndarray:
+        slopes = (self.flat.directions @ plane[:2]).astype(np.float32)
+        return self.heights_m(range_m) - slopes[:, None] * range_m - np.float32(plane[2])
+
+    def _reflections(
+        self, samples: DepthSamples, range_m: np.ndarray, measured: np.ndarray
+    ) -> np.ndarray:
+        """A lamp in a shiny floor is measured far below it, in a small patch that looks free."""
+        if samples.plane is None:
+            return np.zeros_like(measured)
+        options = self.flat.options
+        sunk = measured & (self._over_m(samples.plane, range_m) < -2 * LEVEL_M)
+        on_the_ground = self._solid_angles * self._flat_m / self.flat.height_m
+        small = smaller_than(REFLECTION_M, sunk, self._flat_m, on_the_ground)
+        return small & (samples.maps.risk <= 1 - options.min_free)
+
+    def _marked(
+        self, samples: DepthSamples, shapes: Shapes, range_m: np.ndarray, measured: np.ndarray
+    ) -> np.ndarray:
+        """What the network does not take for free, unless depth shows that nothing stands there."""
+        maps, options = samples.maps, self.flat.options
+        marked = maps.risk > 1 - options.min_free
+        if samples.plane is not None:
+            level = marked & measured & (abs(self._over_m(samples.plane, range_m)) < LEVEL_M)
+            flecks = level & (shapes.upright[maps.labels] | (maps.labels == OUTSIDE))
+            marked &= ~smaller_than(FLECK_M, flecks, range_m, self._solid_angles)
+            marked &= ~(level & maps.labelled_ground)
+        return marked & ~smaller_than(options.min_obstacle_m, marked, range_m, self._solid_angles)
 
     def _points(self, range_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Range, height and whether they were measured. A median takes out noise and specks."""

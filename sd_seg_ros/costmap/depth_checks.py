@@ -26,7 +26,7 @@ def agrees_with_pose(
     """
     some = np.s_[::EVERY_RAY]
     ground, range_m = (
-        (samples.labelled_ground & projection.can_measure)[some],
+        (samples.maps.labelled_ground & projection.can_measure)[some],
         samples.range_m[some],
     )
     counts = ground.sum(0).cumsum()

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from sd_seg_ros.costmap.camera import IDENTITY, Pose
-from sd_seg_ros.costmap.costs import UNKNOWN
+from sd_seg_ros.costmap.costs import UNKNOWN, in_doubt
 from sd_seg_ros.costmap.grid import Grid, Window, overlap, unknown_grid
 from sd_seg_ros.costmap.projection import Projection, sample
 from sd_seg_ros.costmap.ray_scan import RayScan
@@ -29,27 +29,27 @@ class GroundLayer:
         self,
         projection: Projection,
         scan: RayScan,
-        in_doubt: bool,
+        frame_in_doubt: bool,
         robot: Pose | None,
         elapsed_s: float | None,
     ) -> Grid:
         """A grid without obstacles. Without `elapsed_s`, the frame is drawn but not remembered."""
         options, pose = projection.options, robot or IDENTITY
         grid = unknown_grid(options, pose.outward(projection.foot))
-        least_cost = options.doubt_cost if in_doubt or scan.uncertainty is None else 0
+        least_cost = options.doubt_cost if frame_in_doubt or scan.uncertainty is None else 0
         window, where = projection.cells(grid, pose)
         classes = sample(scan.costs.view(np.uint8), where, UNKNOWN % 256).view(np.int8)
         free, costs, doubt = classes != UNKNOWN, classes.astype(np.float32), np.float32(0)
         if scan.uncertainty is not None:
             scaled = sample(scan.uncertainty, where, 0) / np.float32(options.full_uncertainty)
             doubt = np.minimum(scaled, 1)
-            costs += doubt * np.maximum(options.doubt_cost - costs, 0)
+            costs += doubt * (in_doubt(costs, options.doubt_cost) - costs)
 
         if elapsed_s is None:
             np.copyto(grid.costs[window], _rounded(costs, least_cost), where=free)
         else:
             ranges = cv2.extractChannel(where, 0) * np.float32(projection.step_m / HALF_WEIGHT_M)
-            trust = DOUBT_WEIGHT if in_doubt else 1 - np.float32(1 - DOUBT_WEIGHT) * doubt
+            trust = DOUBT_WEIGHT if frame_in_doubt else 1 - np.float32(1 - DOUBT_WEIGHT) * doubt
             weights = trust / (1 + ranges**2) * free
             weights -= sample((scan.blocked & (scan.costs == UNKNOWN)).view(np.uint8), where, 0)
             under = grid.disc(pose.position[:2], options.robot_width_m / 2 + options.resolution_m)
@@ -93,4 +93,4 @@ class GroundLayer:
 
 
 def _rounded(costs: np.ndarray, least_cost: int) -> np.ndarray:
-    return np.maximum((costs + np.float32(0.5)).astype(np.int8), least_cost)
+    return (in_doubt(costs, least_cost) + np.float32(0.5)).astype(np.int8)

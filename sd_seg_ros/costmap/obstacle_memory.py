@@ -29,8 +29,10 @@ SPACING_M = 0.04  # between the points that are kept
 GRAZING_RAYS = 8
 MOST_POINTS = 10_000
 
-# A point's columns. STRETCH is the range of its shadow's end over its own: the taller, the larger.
-X, Y, SOLID, SLACK, LIFT, STRETCH, ARCHED, EVIDENCE, CAMERA = COLUMNS = range(9)
+# A point's columns. X and Y are where it is seen, and FRONT is how far it may reach out from there.
+# STRETCH is the range of its shadow's end over its own: the taller, the larger.
+X, Y, FRONT_X, FRONT_Y, SOLID, SLACK, LIFT, STRETCH, ARCHED, EVIDENCE, CAMERA = COLUMNS = range(11)
+FRONT = np.s_[:, FRONT_X : FRONT_Y + 1]
 
 
 class Jump(NamedTuple):
@@ -46,7 +48,9 @@ class ObstacleMemory:
 
     def around(self, robot: Pose) -> np.ndarray:
         """The points in the robot's frame."""
-        return np.hstack([robot.inward(self.points[:, :2]), self.points[:, 2:]])
+        points = self.points.copy()
+        points[:, :2], points[FRONT] = robot.inward(points[:, :2]), robot.inward(points[FRONT])
+        return points
 
     def follow_jump(self, jump: Jump, options: CostmapOptions) -> None:
         """Either the robot has moved or the frame has, so points are kept in both places."""
@@ -80,7 +84,8 @@ class ObstacleMemory:
         rays = np.flatnonzero(placed_m < np.inf)
         new = np.zeros((len(rays), len(COLUMNS)))
         new[:, :2] = projection.points(rays, placed_m[rays])
-        new[:, SOLID], new[:, SLACK] = scan.solid[rays], projection.slack_m(placed_m[rays])
+        new[FRONT], new[:, SOLID] = scan.fronts(projection, rays), scan.solid[rays]
+        new[:, SLACK] = np.interp(placed_m[rays], projection.ranges, scan.slack_m)
         new[:, STRETCH] = _stretch(scan)[rays]
         new[:, LIFT], new[:, ARCHED], new[:, CAMERA] = scan.lift_m[rays], scan.arched[rays], camera
         inherited_s = _greatest_of_each_obstacle(scan, evidence_s)[rays]
@@ -91,7 +96,7 @@ class ObstacleMemory:
     def _store(self, points: np.ndarray, robot: Pose, options: CostmapOptions) -> None:
         """From the robot's frame. What lies far beyond the grid is seen again on the way to it."""
         points = points[np.hypot(points[:, X], points[:, Y]) < 2 * options.range_m]
-        points[:, :2] = robot.outward(points[:, :2])
+        points[:, :2], points[FRONT] = robot.outward(points[:, :2]), robot.outward(points[FRONT])
         points = points[np.argsort(-points[:, EVIDENCE], kind="stable")]
         column, row = np.floor(points[:, :2] / SPACING_M).astype(np.int64).T
         points = points[np.unique((column << 32) + row, return_index=True)[1]]  # one to a square
@@ -99,6 +104,12 @@ class ObstacleMemory:
             distances = np.linalg.norm(robot.inward(points[:, :2]), axis=1)
             points = points[distances.argpartition(MOST_POINTS)[:MOST_POINTS]]
         self.points = points
+
+
+def outline_of(points: np.ndarray) -> np.ndarray:
+    """Where remembered points are (N, 2), and where those that overhang may reach."""
+    overhanging = (points[:, :2] != points[FRONT]).any(1)
+    return np.vstack([points[:, :2], points[FRONT][overhanging]])
 
 
 def _stretch(scan: RayScan) -> np.ndarray:

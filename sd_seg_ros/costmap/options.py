@@ -27,7 +27,7 @@ class CostmapOptions(Settings):
         "A preset (road, pavement, off_road), costs like `grass=10`, or both. 100 is an obstacle.",
         live=True,
     )
-    doubt_cost: int = setting(80, "Cost of free ground that is in doubt.", 1, 99, live=True)
+    doubt_cost: int = setting(80, "Least cost of free ground that is in doubt.", 1, 99, live=True)
     full_uncertainty: float = setting(
         0.05, "Uncertainty at which a cell's cost reaches doubt_cost.", 1e-6, 1, live=True
     )
@@ -85,8 +85,14 @@ class CostmapOptions(Settings):
     robot_width_m: float = setting(
         0.6, "The robot's width with a margin: the corridor that must be free.", 0.05, 10, live=True
     )
-    spot_uncertainty: float = setting(
-        0.03, "A compact spot of higher uncertainty ends the clearance. 1: off.", 1e-6, 1, live=True
+    min_free: float = setting(
+        0.55, "Ground is free if the probability of that is at least this.", 0.01, 0.99, live=True
+    )
+    min_obstacle_m: float = setting(
+        0.04, "What looks smaller than an upright square of this side is ignored.", 0, 2, live=True
+    )
+    pitch_uncertainty_deg: float = setting(
+        0.5, "The clearance allows for the camera's pitch being off by this much.", 0, 10, live=True
     )
     doubt_speed_percent: float = setting(
         20.0, "Nav2's speed limit while `unsafe` is true.", 1, 100, live=True

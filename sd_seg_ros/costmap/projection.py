@@ -18,7 +18,7 @@ from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.support.errors import InputError
 
 SAMPLES_A_CELL = 2  # along a ray, and across the rays at their far end
-NEVER_GROUND_DEG = 15  # over the horizon, straight ahead
+HORIZON_DEG = np.arange(-15, 45)  # the elevations at which the horizon is looked for
 
 
 class Projection:
@@ -41,7 +41,7 @@ class Projection:
         self.ranges = np.arange(self.step_m / 2, options.range_m, self.step_m, dtype=np.float32)
 
         right = camera.rotation[:, 0]
-        heading = math.atan2(right[0], -right[1])
+        self.heading = heading = math.atan2(right[0], -right[1])
         self.bearings = self._bearings_in_view(heading)
         self.directions = np.column_stack([np.cos(self.bearings), np.sin(self.bearings)])
         self.pixels = self._ground_pixels(self.bearings)
@@ -50,18 +50,16 @@ class Projection:
         self.edge_m = np.where(self.seen.any(1), self.ranges[self.first], np.inf)  # the nearest
         last = self.seen.shape[1] - 1 - self.seen[:, ::-1].argmax(1)
         self.far_m = np.where(self.seen.any(1), self.ranges[last], 0)  # the farthest
-        rises = np.tan(np.radians(np.arange(NEVER_GROUND_DEG, 45)))
         across = heading + np.radians(np.arange(-10, 11, 4))[:, None]
-        above = self.pixels_of(np.cos(across), np.sin(across), rises)
-        self.above_horizon = above[above[..., 0] >= 0]  # (N, 2)
+        rises = np.tan(np.radians(HORIZON_DEG))
+        self.around_horizon = self.pixels_of(np.cos(across), np.sin(across), rises)
+        self.solid_angles = self.turn * self.step_m * self.height_m / self.ranges**2
 
         x, y = (
             self.foot[axis] + np.outer(self.directions[:, axis], self.ranges) for axis in (0, 1)
         )
         in_corridor = self.seen & (x > 0) & (abs(y) <= options.robot_width_m / 2)
-        nearer = (x - self.slack_m(self.ranges))[in_corridor]
-        order = nearer.argsort()
-        self.corridor, self.corridor_m = np.flatnonzero(in_corridor)[order], nearer[order]
+        self.corridor, self.corridor_m = np.flatnonzero(in_corridor), x[in_corridor]
         self.blind_m, self.reach_m = self._corridor_in_view()
 
         rim = self.foot + options.range_m * self.directions[:: max(1, len(self.rays) // 40)]
@@ -70,11 +68,15 @@ class Projection:
     def fits(self, intrinsics: Intrinsics, camera: Pose, options: CostmapOptions) -> bool:
         return (self.intrinsics, self.options) == (intrinsics, options) and self.camera.near(camera)
 
-    def slack_m(self, range_m: np.ndarray) -> np.ndarray:
-        """How much nearer than its sample an obstacle may be: a step and a pixel's length."""
-        return (
-            self.step_m + (range_m**2 / self.height_m + self.height_m) / self.intrinsics.matrix[4]
-        )
+    def slack_m(self, range_m: np.ndarray, pitch_deg: float = 0.0) -> np.ndarray:
+        """How much nearer than its sample an obstacle may be: by a step, a pixel and the pitch."""
+        pixel_deg = math.degrees(1 / self.intrinsics.matrix[4])
+        return self.step_m + range_m - self.tilted_m(range_m, pixel_deg + pitch_deg)
+
+    def tilted_m(self, range_m: np.ndarray | float, pitch_deg: np.ndarray | float) -> np.ndarray:
+        """The true range of a point of the ground, if the camera looks that much further down."""
+        below = np.arctan2(self.height_m, range_m) + np.radians(pitch_deg)
+        return self.height_m / np.tan(np.maximum(below, 1e-3))
 
     def points(self, rays: np.ndarray, range_m: np.ndarray | float) -> np.ndarray:
         return self.foot + self.directions[rays] * np.reshape(range_m, (-1, 1))

@@ -52,6 +52,7 @@ class ExportRunner(Runner):
         if options.passes != DEFAULTS.passes:
             self.with_passes(options.passes, None)
         self.has_unknown = "unknown" in self._session.names
+        self.has_free = "free" in self._session.names
         self.has_epistemic = "epistemic" in self._session.names
 
     def _describe(self, metadata: dict[str, Any]) -> None:

@@ -24,6 +24,7 @@ class Runner(ABC):
     passes: int
     fixed_passes: bool
     has_unknown: bool
+    has_free: bool
     has_epistemic: bool  # False if the passes cannot differ
 
     @property

@@ -64,7 +64,7 @@ class Segmenter:
         self._use(runner := _open(self.options, loaded, site, probabilities))
         self.classes, self.colours = list(runner.classes), list(runner.colours)
         self.source, self.has_unknown = runner.source, runner.has_unknown
-        self.calibration = site
+        self.has_free, self.calibration = runner.has_free, site
         if site:
             site.check_model(file, self.source, self.fingerprint)
         elif runner.default_calibration:

@@ -52,7 +52,7 @@ class WeightsRunner(Runner):
         self.model, self.name, self.lineage = model, model.name, model.lineage
         self.classes, self.colours = model.classes, model.colours
         self.own_calibration = self.default_calibration = model.calibration
-        self.has_unknown = model.network.has_unknown
+        self.has_unknown, self.has_free = model.network.has_unknown, bool(model.ground)
         self._draw_masks(options.passes)
 
     @property

@@ -9,6 +9,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from sd_seg_ros.costmap.guides import Guides, Line
 from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.segmentation import THING, Segmentation, resize_frame, resize_map
@@ -16,6 +17,7 @@ from sd_seg_ros.views import rendering
 from sd_seg_ros.views.palette import meaningful_colours
 
 WHITE, DARK = (255, 255, 255), (30, 30, 30)
+CORRIDOR = (80, 255, 120)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 LEAST_SHARE = 0.002  # of the picture, for a class to be in the legend
 WALL_CLOCK_FROM_S = 1e9  # an earlier stamp is a simulation's, or counts from the camera's start
@@ -35,6 +37,7 @@ def draw_overlay(
     region: Region,
     caption: str,
     size: tuple[int, int],
+    guides: Guides | None = None,
 ) -> np.ndarray:
     """High uncertainty is striped. Unknown objects and the judged region are outlined."""
     colours, line = meaningful_colours(tuple(classes)), max(1, size[0] // 360)
@@ -53,11 +56,35 @@ def draw_overlay(
     corners = np.multiply([(region.left, region.top), (region.right, region.bottom)], size[::-1])
     first, last = (corners - [[0], [1]]).astype(int).tolist()
     cv2.rectangle(picture, first, last, WHITE, line)
+    if guides:
+        draw_guides(picture, guides)
+        caption = f"{caption}  {guides.caption}".strip()
 
     rendering.draw_flag(picture, verdict)
     _draw_legend(picture, entries, rendering.banner_height(picture))
     _write(picture, caption, (0, size[0] - _text_height(picture)))
     return picture
+
+
+def draw_guides(picture: np.ndarray, guides: Guides) -> None:
+    """The horizon, the corridor as far as it is free, and marks of distance across it."""
+    weight, height = max(1, len(picture) // 360), _text_height(picture)
+
+    def draw(line: Line, colour: tuple[int, int, int], width: int) -> list[list[int]]:
+        pixels = (np.reshape(line, (-1, 2)) * picture.shape[1::-1]).astype(np.int32)
+        for ink, extra in (DARK, 2), (colour, 0):
+            cv2.polylines(picture, [pixels], False, ink, width + extra, cv2.LINE_AA)
+        return pixels.tolist()
+
+    if horizon := draw(guides.horizon, WHITE, weight):
+        x, y = min(horizon)
+        _write(picture, "horizon", (x, y - height))
+    draw(guides.free, CORRIDOR, 2 * weight)
+    last_y = len(picture) + height
+    for text, line in guides.marks:
+        x, y = draw(line, WHITE, weight)[-1]
+        if abs(y - last_y) >= height:
+            _write(picture, text, (x + height // 2, (last_y := y) - height // 2))
 
 
 def explained_view(

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sd_seg_ros.costmap.camera import Intrinsics, Pose
-from sd_seg_ros.costmap.ray_scan import Maps
-from support.scenes import BOX, ROAD, SKY, block, render, surroundings, wall
+from sd_seg_ros.costmap.evidence import Maps
+from support.scenes import BOX, NAMES, ROAD, SKY, block, render, surroundings, wall
 
 INTRINSICS, CAMERA = Intrinsics.ideal((180, 240), 70), Pose.of_camera(0.6, 15)
 CALM = np.zeros(INTRINSICS.size, np.float32)
@@ -48,7 +48,7 @@ def test_the_corridor_is_as_wide_as_the_robot_and_ends_where_the_view_does():
     beside = labels_of(block(3, 0.7))
     assert look(beside).clearance.metres == 10 and look(beside, range_m=6).clearance.metres == 6
     clearance = look(beside, robot_width_m=1.2).clearance
-    assert 2.7 < clearance.metres <= 3 and clearance.ended_by == "obstacle"
+    assert 2.7 < clearance.metres <= 3 and clearance.ended_by == "obstacle: box"
     steep = Pose.of_camera(1, 45)
     farthest = 1 / np.tan(np.radians(45) - np.arctan(90 / INTRINSICS.matrix[4]))
     assert farthest - 0.1 < look(labels_of(camera=steep), camera=steep).clearance.metres <= farthest
@@ -61,13 +61,10 @@ def test_a_wall_alongside_does_not_end_it(y):
     assert look(labels_of(alongside, camera=camera), camera=camera).clearance.metres == 10
 
 
-def test_sky_on_the_ground_and_a_spot_of_uncertainty_end_it_but_are_never_lethal():
-    road, obstacle = labels_of(), labels_of(block(3)) == BOX
-    for found in (look(labels_of(block(3, label=SKY))), look(road, 0.2 * obstacle.astype("f4"))):
-        assert 2.7 < found.clearance.metres <= 3 and found.grid.costs.max() < 100
-        assert np.median(found.obstacles[:, 0]) == pytest.approx(3, abs=0.1)
-    assert look(road, 0.2 * obstacle.astype("f4"), spot_uncertainty=1).clearance.metres == 10
-    assert look(road, CALM + 0.2).clearance.metres == 10  # a haze is the flag's business
+def test_sky_on_the_ground_ends_it_but_is_never_lethal():
+    found = look(labels_of(block(3, label=SKY)))
+    assert 2.7 < found.clearance.metres <= 3 and found.grid.costs.max() < 100
+    assert np.median(found.obstacles[:, 0]) == pytest.approx(3, abs=0.1)
 
 
 def test_in_doubt_the_cloud_is_not_empty():
@@ -93,3 +90,46 @@ def test_a_car_is_as_near_as_its_wheels_though_the_corridor_runs_between_them():
     body = block(4, size=(3, 1.7, 1.2), lift=0.25)
     assert 3.7 < look(labels_of(body, *wheels, camera=camera), camera=camera).clearance.metres <= 4
     assert look(labels_of(*wheels, camera=camera), camera=camera).clearance.metres == 10
+
+
+def named(name):
+    return tuple(name if each == "box" else each for each in NAMES)
+
+
+@pytest.mark.parametrize(("height_m", "x"), [(1.65, 7.6), (1.2, 4), (0.6, 2)])
+def test_a_bumper_is_allowed_for_where_only_the_cars_shadow_or_wheels_show(height_m, x):
+    camera = Pose.of_camera(height_m, 5)
+    body, wheels = block(x, size=(4, 1.7, 1.2), lift=0.3), block(x + 0.9, size=(1, 1.7, 0.5))
+    labels = labels_of(body, wheels, camera=camera)
+    assert look(labels, camera=camera, pitch_uncertainty_deg=0).clearance.metres > x + 0.3
+    found = look(labels, camera=camera, names=named("car"))
+    assert 0.7 * x < found.clearance.metres <= x and found.clearance.ended_by == "obstacle: car"
+    assert found.obstacles[:, 0].min() <= x
+
+
+def test_a_parked_car_does_not_grow_into_the_way_beside_it():
+    labels = labels_of(block(2, 1.3, (4, 1.7, 1.4)))
+    assert look(labels, names=named("car")).clearance.metres == 10
+
+
+@pytest.mark.parametrize("name", ["kerb", "stairs", "fence", "terrain"])
+def test_what_a_wheel_cannot_cross_ends_it_by_name(name):
+    clearance = look(labels_of(block(3, size=(0.15, 9, 0.1))), names=named(name)).clearance
+    assert 1.7 < clearance.metres <= 3 and clearance.ended_by == f"obstacle: {name}"
+
+
+@pytest.mark.parametrize("error_deg", [0.5, 2])
+def test_it_allows_for_the_uncertainty_of_the_pitch(error_deg):
+    labels = labels_of(wall(5), camera=Pose.of_camera(0.6, 15 + error_deg))
+    assert look(labels, pitch_uncertainty_deg=error_deg - 0.5).clearance.metres > 5
+    assert 4.6 < look(labels, pitch_uncertainty_deg=error_deg).clearance.metres <= 5
+
+
+@pytest.mark.parametrize(
+    ("name", "y", "clearance_m"),
+    [("building", 0.7, 10), ("kerb", 0.55, 10), ("pedestrian", 0.7, 0), ("building", 0.35, 0)],
+)
+def test_below_the_picture_only_what_can_reach_the_corridor_ends_it(name, y, clearance_m):
+    camera = Pose.of_camera(1.2, 5)  # it sees the ground from 1.9 m on
+    labels = labels_of(block(1.2, y, (0.2, 0.3, 2)), camera=camera)
+    assert look(labels, camera=camera, names=named(name)).clearance.metres == clearance_m

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from sd_seg_ros.costmap.camera import Intrinsics, Pose
-from sd_seg_ros.costmap.ray_scan import Maps
+from sd_seg_ros.costmap.evidence import Maps
 from support.scenes import (
+    BOX,
     ROAD,
     as_a_sensor_gives_it,
     block,
@@ -100,3 +101,27 @@ def test_a_ramp_that_begins_below_the_picture_is_not_taken_for_a_wrong_unit(look
 def test_the_empty_borders_of_a_stereo_cameras_depth_are_no_obstacles(look):
     found = look(sensor=lambda depth, seed: np.pad(depth[:-8, 45:-45], ((0, 8), (45, 45))))
     assert found.clearance.metres > 9 and np.hypot(*found.obstacles.T).min(initial=99) > 6
+
+
+def with_a_patch(name, patch, sunk=1.0):
+    """Level ground, of which this patch has that label, and so many times its true depth."""
+    labels, depth = render(INTRINSICS, CAMERA)
+    inside = render(INTRINSICS, CAMERA, [patch])[0] == BOX
+    labels[inside], depth[inside] = ROAD if name == "road" else BOX, sunk * depth[inside]
+    names = ("road", "grass", "box" if name == "road" else name, "sky")
+    maps = Maps(labels, CALM, depth=as_a_sensor_gives_it(depth))
+    return surroundings(maps, INTRINSICS, CAMERA, names=names).clearance
+
+
+def test_level_depth_overrules_a_fleck_but_not_a_lawn_or_a_glass_door():
+    fleck, door = block(2, size=(0.01, 0.2, 0.15)), block(2, size=(0.01, 1, 2))
+    assert with_a_patch("pole", fleck).metres > 8
+    for name, patch in ("terrain", fleck), ("building", door):
+        clearance = with_a_patch(name, patch)
+        assert 1.8 < clearance.metres <= 2 and clearance.ended_by == f"obstacle: {name}"
+
+
+def test_a_lamp_in_a_shiny_floor_is_no_drop_but_a_pit_is():
+    assert with_a_patch("road", block(2, size=(0.2, 0.15, 1e-3)), sunk=2).metres > 8
+    clearance = with_a_patch("road", block(2, size=(0.4, 0.4, 1e-3)), sunk=2)
+    assert 1.8 < clearance.metres <= 2 and clearance.ended_by == "drop"

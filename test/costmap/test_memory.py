@@ -4,8 +4,8 @@ import pytest
 from sd_seg_ros.costmap.camera import Intrinsics, Pose
 from sd_seg_ros.costmap.costmap import Costmap, Frame
 from sd_seg_ros.costmap.costs import cost_table
+from sd_seg_ros.costmap.evidence import Maps
 from sd_seg_ros.costmap.options import CostmapOptions
-from sd_seg_ros.costmap.ray_scan import Maps
 from support.scenes import GRASS, NAMES, ROAD, block, cell_at, render, wall
 
 INTRINSICS, CAMERA = Intrinsics.ideal((120, 160), 80), Pose.of_camera(1, 0)  # it sees from 1.6 m on

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from sd_seg_ros import InputError
 from sd_seg_ros.costmap.camera import IDENTITY, Intrinsics, Pose
 from sd_seg_ros.costmap.costs import cost_table
+from sd_seg_ros.costmap.evidence import Maps
 from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.costmap.projection import Projection
-from sd_seg_ros.costmap.ray_scan import Maps
 from support.scenes import BOX, NAMES, ROAD, SKY, distance_to_box, surroundings, trace
 
 IDEAL = Intrinsics.ideal((360, 480), 80)
@@ -126,7 +126,8 @@ def test_a_camera_that_looks_backwards():
 
 def test_uncertainty_raises_the_cost_of_free_ground_but_never_to_lethal():
     labels = trace(IDEAL, CAMERA)
-    expected = {0.025: [40, 60], 1.0: [80, 80], np.nan: [80, 80], None: [80, 80]}
+    doubted = [80, round(80 + 40 / 99 * (99 - 80))]  # road stays cheaper than grass
+    expected = {0.025: [40, (40 + doubted[1]) / 2], **dict.fromkeys([1.0, np.nan, None], doubted)}
     for level, costs in expected.items():
         grid = seen(labels, level and CALM + np.float32(level)).grid
         assert [reader(grid)(4, 0), reader(grid)(4, -2)] == costs and grid.costs.max() == 100

@@ -41,7 +41,7 @@ def approach(odometry_on="/tf", frames=12):
 )
 def test_rows_have_the_clearance_and_its_truth(run, tmp_path, storage, odometry_on, clock_s):
     bag = approach(odometry_on).write(tmp_path / "bag", storage, clock_s)
-    outcome, rows, summary = run(bag, "--against", DEPTH)
+    outcome, rows, summary = run(bag, "--against", DEPTH, "--set", "pitch_uncertainty_deg=0")
     truth = 4 - np.arange(12) / 10
     assert outcome.status == 0 and not any(row["unsafe"] for row in rows)
     assert all(0 < short_m < 0.6 for short_m in truth - clearances(rows))  # a pixel is 0.35 m

@@ -30,7 +30,7 @@ from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.safety.reasons import Reason
 from support.commands import ROOT, SD_SEG
 from support.rig import Process, Rig, wait_for
-from support.scenes import BOX, NAMES, ROAD, block, cost_at, distance_to_box, render, trace
+from support.scenes import BOX, NAMES, ROAD, SKY, block, cost_at, distance_to_box, render, trace
 
 INTRINSICS = Intrinsics(
     (240, 320), (200, 0, 159.5, 0, 200, 119.5, 0, 0, 1), "plumb_bob", (-0.1, 0.01, 0, 0, 0)
@@ -179,6 +179,24 @@ def test_an_object_in_unknown_is_an_obstacle_and_labels_are_not_trusted_without_
         road_costs(rig, -1)
         time.sleep(1)
         assert all(cost_at(grid, 7, 1.7) == -1 for grid in rig.since("costmap"))
+
+
+def test_the_free_map_decides_and_a_wrong_pitch_is_a_warning():
+    camera = Pose.of_camera(1.2, 15)
+    labels, marked = (render(INTRINSICS, camera, each)[0] for each in ([], [block(3)]))
+    free = np.where(marked == BOX, 100, 255 * (labels != SKY)).astype(np.uint8)
+    with costmap_rig(costs="grass=100") as rig:
+        inputs = feed(rig, camera, labels=labels, free=free)
+        rig.listen("guides", String)
+        clearance_becomes(rig, 2.7, 3)
+        rig.next("guides", lambda m: "unknown_ground" in json.loads(m.data)["caption"])
+        message = inputs.pop("free")
+        fault_becomes(rig, "no_perception: the perception node's `free` is silent")
+        inputs["free"] = message
+        assert rig.set("camera_pitch_deg", 10).successful
+        status = rig.next("/diagnostics", lambda m: "further down" in m.status[0].message).status[0]
+        assert status.level == DiagnosticStatus.WARN and status.message.startswith("camera_pose")
+        wait_for(lambda: "sd-seg mount" in rig.process.log)
 
 
 def test_with_tf_the_grid_is_in_the_odometry_frame(monkeypatch):

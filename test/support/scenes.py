@@ -79,10 +79,11 @@ def as_a_sensor_gives_it(depth, seed=0):
     return np.where(holes, 0, noisy).astype(np.float32)
 
 
-def surroundings(maps, intrinsics, camera, robot=None, in_doubt=False, **options):
+def surroundings(maps, intrinsics, camera, robot=None, in_doubt=False, names=NAMES, **options):
     """By one frame alone."""
     costmap = Costmap(CostmapOptions(**options))
-    costmap.step(Frame(maps, cost_table(NAMES, ""), intrinsics, camera, robot, in_doubt=in_doubt))
+    table = cost_table(names, costmap.options.costs)
+    costmap.step(Frame(maps, table, intrinsics, camera, robot, in_doubt=in_doubt, classes=names))
     return costmap.surroundings()
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from sd_seg_ros.costmap.camera import Intrinsics, Pose
 from sd_seg_ros.costmap.costmap import Costmap, Frame
 from sd_seg_ros.costmap.costs import cost_table, ground_classes
+from sd_seg_ros.costmap.evidence import Maps
 from sd_seg_ros.costmap.options import CostmapOptions
-from sd_seg_ros.costmap.ray_scan import Maps
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.progress import track
@@ -32,14 +32,14 @@ def clearances(
     segmenter: Segmenter, split: Split, cutouts: Cutouts, trials: int
 ) -> dict[str, dict[str, float]]:
     """On frames whose true labels leave the whole corridor free, and in percent."""
-    table = cost_table(segmenter.classes, "")
+    classes = tuple(segmenter.classes)
     empty = list(_empty_roads(split))
     empty = [empty[place] for place in spread(len(empty), trials)]
 
     def row(name: str, frames: Iterator[np.ndarray], low: float, high: float) -> dict[str, float]:
         results = map(segmenter, track(frames, name, len(empty)))
         found = np.array(
-            [_clearance(Maps(r.labels, r.epistemic, r.unknown), table) for r in results]
+            [_clearance(Maps(r.labels, None, r.unknown, free=r.free), classes) for r in results]
         )
         return {
             "trials": len(found),
@@ -62,19 +62,20 @@ def clearances(
 
 
 def _empty_roads(split: Split) -> Iterator[int]:
-    table, ground = cost_table(split.classes, ""), ground_classes(split.classes)
+    classes, ground = tuple(split.classes), ground_classes(split.classes)
     for index in range(len(split) * bool(ground)):
         truth = split.labels[index].numpy().copy()
         below_horizon = truth[len(truth) // 2 :]
         below_horizon[below_horizon == VOID] = ground[0]  # as along a picture's edge
-        if _clearance(Maps(truth), table) == CostmapOptions().range_m:
+        if _clearance(Maps(truth), classes) == CostmapOptions().range_m:
             yield index
 
 
-def _clearance(maps: Maps, table: np.ndarray) -> float:
+def _clearance(maps: Maps, classes: tuple[str, ...]) -> float:
     intrinsics, costmap = Intrinsics.ideal(maps.labels.shape, FOV_DEG), _costmap()
+    mount = Pose.of_camera(CAMERA_HEIGHT_M, 0)
     try:
-        costmap.step(Frame(maps, table, intrinsics, Pose.of_camera(CAMERA_HEIGHT_M, 0)))
+        costmap.step(Frame(maps, cost_table(classes, ""), intrinsics, mount, classes=classes))
     except InputError:  # as the node does
         return 0.0
     clearance = costmap.surroundings().clearance

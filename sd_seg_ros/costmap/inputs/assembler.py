@@ -12,6 +12,7 @@ from typing import Any
 from sd_seg_ros.costmap.camera import Intrinsics, Pose, check_upright
 from sd_seg_ros.costmap.costmap import Frame
 from sd_seg_ros.costmap.costs import cost_table
+from sd_seg_ros.costmap.evidence import Maps
 from sd_seg_ros.costmap.faults import Cause, Fault, blamed_on
 from sd_seg_ros.costmap.inputs.camera_info import CameraInfo, intrinsics_of, names_rectified
 from sd_seg_ros.costmap.inputs.clock import Now
@@ -19,10 +20,9 @@ from sd_seg_ros.costmap.inputs.depth_images import NEAREST_S, SAME_MOMENT_S, Dep
 from sd_seg_ros.costmap.inputs.odometry import Odometry
 from sd_seg_ros.costmap.inputs.pairing import Pairing, Status
 from sd_seg_ros.costmap.options import CostmapOptions
-from sd_seg_ros.costmap.ray_scan import Maps
 from sd_seg_ros.support.errors import InputError
 
-PARTS = ("labels", "unknown", "uncertainty", "status")
+PARTS = ("labels", "unknown", "free", "uncertainty", "status")
 DEPTH_WAIT_S = 0.12  # after which a frame's labels are used, while it waits on for its depth
 DEPTH_PATIENCE = 1.5  # times `timeout_s`, since depth may be slower than the camera
 WAITING_FRAMES = 16
@@ -60,7 +60,7 @@ class FrameAssembler:
         self.classes: Sequence[str] = ()
         self.camera_info: CameraInfo | None = None
         self.image_topic = "the image topic"
-        self.offers_unknown = False  # the model gives that map, whether or not one has come
+        self.offers_unknown = self.offers_free = False  # the model gives that map
         self.depth = DepthImages()
         self._flags = {"fault": True, "unsafe": True}
         self._heard_at: dict[str, float] = defaultdict(lambda: -math.inf)
@@ -132,9 +132,10 @@ class FrameAssembler:
         return now.steady_s - self._heard_at[name] <= self.options.timeout_s
 
     def _required_parts(self, now: Now) -> set[str]:
-        """Labels alone can call an obstacle road, so they wait for `unknown` if there is one."""
-        required = {"labels", "unknown"} if self.offers_unknown else {"labels"}
-        return required | {"status"} if self._heard_at["status"] > -math.inf else required
+        """Labels alone can call an obstacle road, so they wait for the model's other maps."""
+        required = {"labels": True, "unknown": self.offers_unknown, "free": self.offers_free}
+        required["status"] = self._heard_at["status"] > -math.inf
+        return {name for name in required if required[name]}
 
     def _check_perception(self, now: Now) -> None:
         if self._flags["fault"] and self._is_live("fault", now):
@@ -244,6 +245,7 @@ class FrameAssembler:
             in_doubt=bool(status.reasons) or self._flags["unsafe"],
             repeated="repeating" in status.reasons,
             lacks_uncertainty=lost_uncertainty,
+            classes=tuple(self.classes),
         )
 
     def _intrinsics(self, maps: Maps) -> Intrinsics:

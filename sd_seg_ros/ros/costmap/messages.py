@@ -58,6 +58,8 @@ def summary_of(output: Output) -> str:
         return str(output.fault)
     if output.surroundings and output.surroundings.clearance is None:
         return "no_view_ahead: no camera sees the robot's whole width ahead, so the clearance is 0"
+    if output.surroundings and output.surroundings.pose_warning:
+        return f"camera_pose: {output.surroundings.pose_warning}"
     if output.min_range_m:
         return (
             f"no_memory: without odometry or memory_s, a low obstacle nearer than "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import time
 from importlib.util import find_spec
@@ -11,10 +12,11 @@ from nav_msgs.msg import OccupancyGrid
 from rclpy.node import Node
 from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2, Range
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 
 from sd_seg_ros.costmap.camera import IDENTITY, Pose
 from sd_seg_ros.costmap.grid import unknown_grid
+from sd_seg_ros.costmap.guides import guides_of
 from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.costmap.pipeline import Output
 from sd_seg_ros.ros.costmap.messages import (
@@ -24,6 +26,7 @@ from sd_seg_ros.ros.costmap.messages import (
     grid_message,
 )
 from sd_seg_ros.ros.messages import LATCHED
+from sd_seg_ros.support.cameras import topic_of
 
 REPEAT_S = 1.0  # of an unknown grid, a speed limit and the diagnostics
 NO_LIMIT = 0.0  # to Nav2
@@ -38,6 +41,7 @@ class CostmapOutputs:
         self._clearances = node.create_publisher(Range, "clearance", 1)
         self._statuses = node.create_publisher(DiagnosticArray, "costmap_status", 1)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._guides = node.create_publisher(String, topic_of(options.camera_names[0], "guides"), 1)
         self._limits = None
         if find_spec("nav2_msgs"):
             from nav2_msgs.msg import SpeedLimit
@@ -58,6 +62,8 @@ class CostmapOutputs:
         self._clearances.publish(clearance_message(output, options, header))
         self._report(output, header)
         self.limit_speed(not found or found.in_doubt, options)
+        if self._guides.get_subscription_count():
+            self._guides.publish(String(data=json.dumps(guides_of(output, options)._asdict())))
         if not (found and frame):
             return self._blank(robot, odom_frame, options)
 

@@ -71,11 +71,11 @@ class CameraSubscriptions:
 
         for name in ("fault", "unsafe"):  # first, so that a flag is heard before its frame
             node.create_subscription(Bool, topic(name), partial(self._on_flag, name), 1)
-        for name in ("uncertainty", "unknown", "labels"):
+        for name in ("uncertainty", "unknown", "free", "labels"):
             node.create_subscription(Image, topic(name), partial(self._on_map, name), QUEUE)
         node.create_subscription(DiagnosticArray, topic("status"), self._on_status, QUEUE)
         node.create_subscription(String, "classes", self._on_classes, LATCHED)
-        assembler.image_topic, self._unknown_topic = topic("image"), topic("unknown")
+        assembler.image_topic, self._optional = topic("image"), (topic("unknown"), topic("free"))
         infos = [(info_topic(topic("image")), self._on_camera_info)]
         self._matching = []
         if assembler.options.depth_topic:
@@ -107,7 +107,8 @@ class CameraSubscriptions:
             self._on_input()
 
     def _on_map(self, name: str, message: Image) -> None:
-        self._assembler.offers_unknown = self._node.count_publishers(self._unknown_topic) > 0
+        offered = (self._node.count_publishers(topic) > 0 for topic in self._optional)
+        self._assembler.offers_unknown, self._assembler.offers_free = offered
         self._add_part(name, message, image_pixels(message))
 
     def _on_status(self, message: DiagnosticArray) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +12,9 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
-from std_msgs.msg import Float32, Header
+from std_msgs.msg import Float32, Header, String
 
+from sd_seg_ros.costmap.guides import Guides
 from sd_seg_ros.perception import Report
 from sd_seg_ros.ros.link import Figures
 from sd_seg_ros.ros.messages import image_message, scaled_camera_info, stamp_seconds, status_message
@@ -26,12 +29,15 @@ from sd_seg_ros.views.rendering import UNKNOWN_VIEW, VIEWS, draw_flag
 MAP_TOPICS = {
     "uncertainty": "epistemic",
     "unknown": "unknown",
+    "free": "free",
     "labels": "labels",
     "confidence": "confidence",
     "entropy": "entropy",
 }
 OF_UNKNOWN = ("unknown", f"view/{UNKNOWN_VIEW}")
 OF_EPISTEMIC = ("uncertainty", "view/uncertainty")
+AS_BYTES = ("confidence", "free")
+GUIDES_KEPT_S = 1.0
 
 
 class Outputs:
@@ -43,20 +49,23 @@ class Outputs:
         self._risk = self._publisher(Float32, "risk")
         self._status = self._publisher(DiagnosticArray, "status", 10)
         topics = [*MAP_TOPICS, *(f"view/{view}" for view in VIEWS)]
-        self._images = {t: self._publisher(Image, t) for t in topics if t not in OF_UNKNOWN}
+        always = [topic for topic in topics if topic not in (*OF_UNKNOWN, "free")]
+        self._images = {topic: self._publisher(Image, topic) for topic in always}
+        self._guides, self._guides_at = "", -GUIDES_KEPT_S
+        node.create_subscription(String, topic_of(camera, "guides"), self._on_guides, 1)
         if model_sized:
             self._info = self._publisher(CameraInfo, "camera_info")
         self.camera_info: CameraInfo | None = None  # the camera's own
         self._classes: Sequence[str] = ()
         self._frame_id, self._size = "", (360, 480)
 
-    def serve_model(self, classes: Sequence[str], has_unknown: bool) -> None:
-        """Advertises `unknown` only if the model gives it, since the costmap then waits for it."""
+    def serve_model(self, classes: Sequence[str], has_unknown: bool, has_free: bool) -> None:
+        """Advertises only the maps that the model gives, since the costmap waits for them."""
         self._classes = classes
-        for topic in OF_UNKNOWN:
-            if has_unknown and topic not in self._images:
+        for topic, given in {**dict.fromkeys(OF_UNKNOWN, has_unknown), "free": has_free}.items():
+            if given and topic not in self._images:
                 self._images[topic] = self._publisher(Image, topic)
-            elif not has_unknown and topic in self._images:
+            elif not given and topic in self._images:
                 self._node.destroy_publisher(self._images.pop(topic))
 
     def risk(self, risk: float) -> None:
@@ -87,16 +96,20 @@ class Outputs:
             now = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=self._frame_id)
             publisher.publish(image_message(card, now))
 
+    def _on_guides(self, message: String) -> None:
+        self._guides, self._guides_at = message.data, time.monotonic()
+
     def _drawn(self, topic: str, header: Header, report: Report, verdict: Verdict) -> np.ndarray:
         result, size = report.checked(), self._size
         if topic in MAP_TOPICS:
             values = resize_map(getattr(result, MAP_TOPICS[topic]), size)
-            return cv2.convertScaleAbs(values, alpha=255) if topic == "confidence" else values
+            return cv2.convertScaleAbs(values, alpha=255) if topic in AS_BYTES else values
         if topic == "view/overlay":
             caption = f"{self._camera} {clock_of(stamp_seconds(header))}".strip()
-            return draw_overlay(
-                report.frame.rgb, result, self._classes, verdict, report.region, caption, size
-            )
+            is_recent = time.monotonic() - self._guides_at < GUIDES_KEPT_S
+            guides = Guides(**json.loads(self._guides)) if is_recent else None
+            shown = report.frame.rgb, result, self._classes, verdict, report.region
+            return draw_overlay(*shown, caption, size, guides)
         return explained_view(topic.removeprefix("view/"), result, self._classes, size)
 
     def _publisher(self, kind: type, name: str, depth: int = 1) -> Any:

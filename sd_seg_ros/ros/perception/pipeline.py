@@ -53,7 +53,7 @@ class CameraPipeline:
 
     def use(self, segmenter: Segmenter) -> None:
         self._segmenter, self._advice = segmenter, Advice(segmenter.source)
-        self.outputs.serve_model(segmenter.classes, segmenter.has_unknown)
+        self.outputs.serve_model(segmenter.classes, segmenter.has_unknown, segmenter.has_free)
 
     def serve(self, job: Job, dropped: int) -> None:
         with self._watchdog.allowing(job.options.hang_timeout_s):

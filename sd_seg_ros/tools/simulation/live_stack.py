@@ -169,7 +169,7 @@ class _TrueLabelsNode(Node):
         segmenter: Any = TrueLabels()
         ClassAnnouncer(self).announce(CLASSES, [(0, 0, 0)] * len(CLASSES))
         self._perception, self._outputs = Perception(segmenter), Outputs(self, "", False)
-        self._outputs.serve_model(CLASSES, has_unknown=True)
+        self._outputs.serve_model(CLASSES, has_unknown=True, has_free=False)
         self._monitor = Monitor(self._perception.options)
         self._flags = {name: self.create_publisher(Bool, name, 1) for name in ("fault", "unsafe")}
         self.killed = False

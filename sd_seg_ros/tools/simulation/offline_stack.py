@@ -109,10 +109,9 @@ class OfflineStack:
             options = CostmapOptions().updated(self._course.costmap_parameters)
             self._pipeline, intrinsics = CostmapPipeline(options), self._course.intrinsics
             self._assembler = assembler = self._pipeline.cameras[""]
-            assembler.classes, assembler.offers_unknown = (
-                self._segmenter.classes,
-                self._segmenter.has_unknown,
-            )
+            assembler.classes = self._segmenter.classes
+            assembler.offers_unknown = self._segmenter.has_unknown
+            assembler.offers_free = self._segmenter.has_free
             assembler.camera_info = CameraInfo(intrinsics.size, intrinsics.matrix)
 
     def _restart_nodes(self) -> None:
@@ -149,7 +148,7 @@ class OfflineStack:
         verdict = self._monitor.verdict(self._time_s)
         result = report.checked().resized(self._course.intrinsics.size)
         status = Status(tuple(names(verdict.reasons)), verdict.fault, LATENCY_S)
-        parts = {"uncertainty": result.epistemic, "unknown": result.unknown}
+        parts = {"uncertainty": result.epistemic, "unknown": result.unknown, "free": result.free}
         for name, value in {**parts, "labels": result.labels, "status": status}.items():
             if value is not None:
                 hear = partial(self._hear_part, name, report.frame.stamp_ns or 0, value)

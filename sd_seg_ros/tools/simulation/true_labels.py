@@ -96,7 +96,8 @@ def _boxes(obstacle: Obstacle) -> Iterator[np.ndarray]:
 class TrueLabels:
     """In a `Segmenter`'s place, it reads the labels that `TracingCamera` drew."""
 
-    classes, passes, has_unknown, calibration = CLASSES, 10, True, None
+    classes, passes, calibration = CLASSES, 10, None
+    has_unknown, has_free = True, False
 
     def __init__(self) -> None:
         self._zeros, self._ones = np.zeros(TRACED_SIZE, "f4"), np.ones(TRACED_SIZE, "f4")

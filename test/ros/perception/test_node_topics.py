@@ -1,6 +1,7 @@
 """What a running node publishes, for the cameras that it meets."""
 
 import array
+import json
 import time
 
 import cv2
@@ -9,11 +10,12 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage
-from std_msgs.msg import Float32
+from std_msgs.msg import Float32, String
 
 from sd_seg_ros.ros.messages import read_status
 from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.views import rendering
+from sd_seg_ros.views.overlay import CORRIDOR
 from support.models import CRATE_FOUND
 from support.rig import Rig, image, pixels, wait_for
 
@@ -98,6 +100,19 @@ def test_the_overlay_carries_the_flag_also_once_the_camera_is_gone(rig, calm_fra
     rig.disconnect_camera()
     card = rig.next("view/overlay", lambda message: tuple(pixels(message)[0, -1]) == rendering.RED)
     assert not pixels(card)[100:].any()
+
+
+def test_the_overlay_draws_the_costmaps_corridor_while_that_comes(rig, calm_frames):
+    def has_corridor(message):
+        return tuple(pixels(message)[len(pixels(message)) * 3 // 4, message.width // 2]) == CORRIDOR
+
+    guides = String(data=json.dumps({"caption": "clearance", "free": [[0.5, 0.9], [0.5, 0.6]]}))
+    publisher = rig.node.create_publisher(String, f"{rig.namespace}/guides", 1)
+    timer = rig.node.create_timer(0.1, lambda: publisher.publish(guides))
+    rig.stream(calm_frames, rate_hz=5)
+    rig.next("view/overlay", has_corridor)
+    timer.cancel()
+    rig.next("view/overlay", lambda message: not has_corridor(message))
 
 
 def test_compressed_frames_small_outputs_and_their_camera_info(site, calm_frames):
