@@ -203,7 +203,7 @@ sets:
   - path: animals
     terms: stated MIT, but web photos
     weight: 2
-    hold_out: ["images/01[6-9]?"]
+    hold_out: ["images/01[23]?"]
     hides: [unknown]
     ordinary: false
     labels:
