@@ -30,7 +30,7 @@ LAYERS = [
     "ros",
     "tools",
     "cli",
-    "training.recipe training.distributed training.set_config",
+    "training.recipe training.distributed training.precision training.set_config",
     "training.data",
     "training.evaluation",
     "training.train",
@@ -93,9 +93,10 @@ def test_only_the_nodes_and_the_tools_import_rclpy():
     assert set(map(part_of, users)) == USE_ROS
 
 
-def test_the_core_and_the_supervisor_import_no_torch():
+def test_the_core_and_the_nodes_import_no_torch():
     script = "import sys, sd_seg_ros.perception; assert not {'torch', 'rclpy'} & set(sys.modules); "
-    script += "import sd_seg_ros.ros.supervisor.node; assert 'torch' not in sys.modules"
+    script += "import sd_seg_ros.ros.supervisor.node, sd_seg_ros.ros.perception.node; "
+    script += "assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -20,7 +20,7 @@ def fetch(
         raise InputError(f"{output} is a file: name a folder")
 
     from sd_seg_ros.network.catalogue import find_model
-    from sd_seg_ros.network.weights import backbone_of
+    from sd_seg_ros.network.header import backbone_of
 
     if (backbone := backbone_of(find_model(model))) is None:
         print(f"{model} has no backbone, so there is nothing to fetch")

@@ -12,7 +12,7 @@ import numpy as np
 from sd_seg_ros.segmentation import Size
 from sd_seg_ros.support.street import draw_street
 
-EXPOSURES = (1.0, 0.35, 1.5)  # day, dusk and glare
+LIGHTS = ((1.0, 0), (0.35, 0), (1.5, 0), (0.35, 130))  # gain and offset: day, dusk, glare, fog
 PROBE_SHARE = 0.75  # of the allowed error, since other frames can be further off than these
 
 
@@ -83,6 +83,6 @@ def _relative_error(features: Any, reference: Any) -> float:
 def probe_frames(size: Size) -> list[np.ndarray]:
     """Drawn streets to check an engine on. On noise, a network would be unsure everywhere."""
     return [
-        cv2.convertScaleAbs(draw_street(1.0 + 3 * number, size), alpha=exposure)
-        for number, exposure in enumerate(EXPOSURES)
+        cv2.convertScaleAbs(draw_street(1.0 + 3 * number, size), alpha=gain, beta=offset)
+        for number, (gain, offset) in enumerate(LIGHTS)
     ]

@@ -4,45 +4,59 @@ from __future__ import annotations
 
 import logging
 from pathlib import Path
-
-import torch
+from typing import TYPE_CHECKING
 
 from sd_seg_ros.inference.options import check_device
 from sd_seg_ros.support.errors import InputError
-from sd_seg_ros.support.optional import installed, require
+from sd_seg_ros.support.optional import installed, needed_for, require
+
+if TYPE_CHECKING:
+    import torch
 
 log = logging.getLogger(__name__)
 
-# A desktop driver, a GPU handed to a container, a Jetson
-NVIDIA_SIGNS = [Path("/proc/driver/nvidia"), Path("/dev/nvidiactl"), Path("/etc/nv_tegra_release")]
+NVIDIA_SIGNS = [
+    Path("/proc/driver/nvidia"),  # a desktop's driver
+    Path("/dev/nvidiactl"),  # a GPU that was handed to a container
+    Path("/etc/nv_tegra_release"),  # a Jetson
+    Path("/dev/nvhost-gpu"),  # a container on an older Jetson
+    Path("/dev/nvgpu"),  # and on a newer one
+    Path("/usr/lib/wsl/lib/libcuda.so.1"),  # Windows
+]
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 
 
 def choose_device(name: str, backend: str = "auto") -> torch.device:
+    import torch
+
+    return torch.device(device_name(name, backend))
+
+
+def device_name(name: str, backend: str = "auto") -> str:
+    """`cpu` or `cuda:N`. torch is imported only where there may be a GPU."""
     check_device(name)
-    if name == "cpu" or (name == "auto" and backend == "openvino"):
-        return torch.device("cpu")
-    if name == "auto":
-        if torch.cuda.is_available():
-            return torch.device("cuda", 0)
-        if _has_nvidia_hardware():
-            log.warning("this machine has NVIDIA hardware, but %s: using the CPU", _why_no_cuda())
-        return torch.device("cpu")
+    if name == "cpu" or (name == "auto" and (backend == "openvino" or not _has_nvidia_hardware())):
+        return "cpu"
+    with needed_for("a weights file"):
+        import torch
     if not torch.cuda.is_available():
-        raise InputError(f"device is {name}, but {_why_no_cuda()}: use device cpu or auto")
+        if name != "auto":
+            raise InputError(f"device is {name}, but {_why_no_cuda()}: use device cpu or auto")
+        log.warning("this machine has NVIDIA hardware, but %s: using the CPU", _why_no_cuda())
+        return "cpu"
     index, count = int(name.partition(":")[2] or 0), torch.cuda.device_count()
     if index >= count:
         raise InputError(f"device is {name}, but the last GPU here is cuda:{count - 1}")
-    return torch.device("cuda", index)
+    return f"cuda:{index}"
 
 
-def choose_backend(name: str, device: torch.device, sampling: str) -> str:
+def choose_backend(name: str, device: str, sampling: str) -> str:
     if name == "onnxruntime":
         require("backend onnxruntime", "onnxruntime", "onnx")
         if sampling == "fresh":
             raise InputError("backend onnxruntime needs sampling fixed")
         return name
-    if device.type != "cpu":
+    if device != "cpu":
         obstacle = "runs on the CPU only"
     elif sampling == "fresh":
         obstacle = "compiles its masks in, so it needs sampling fixed"
@@ -58,6 +72,8 @@ def choose_backend(name: str, device: torch.device, sampling: str) -> str:
 
 
 def _why_no_cuda() -> str:
+    import torch
+
     if torch.version.cuda is None:
         return f"torch {torch.__version__} was built without CUDA"
     return f"torch {torch.__version__} finds no GPU with a driver for CUDA {torch.version.cuda}"

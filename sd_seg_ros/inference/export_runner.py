@@ -50,7 +50,7 @@ class ExportRunner(Runner):
         except Exception as error:  # each runtime has exceptions of its own
             raise InputError(f"cannot read {path}: {' '.join(str(error).split())[:300]}") from error
         if options.passes != DEFAULTS.passes:
-            self.with_passes(options.passes, None)
+            self.with_passes(options.passes)
         self.has_unknown = "unknown" in self._session.names
         self.has_free = "free" in self._session.names
         self.has_epistemic = "epistemic" in self._session.names
@@ -91,7 +91,7 @@ class ExportRunner(Runner):
     def is_prepared(self, frame: Size) -> bool:
         return True
 
-    def with_passes(self, passes: int, backend: str | None) -> ExportRunner:
+    def with_passes(self, passes: int) -> ExportRunner:
         if passes != self.passes:
             raise InputError(
                 f"{self.source} has {self.passes} passes built in: export it again for others"

@@ -7,12 +7,19 @@ from collections import Counter
 
 import torch
 
+from sd_seg_ros.inference.options import passes_without
 from sd_seg_ros.network.graph import Masks, Network
 
 MANY_PASSES, MOST_DRAWS = 16, 400
 
 Path = tuple[tuple[float, ...], ...]
 """One pass: its mask at each random step, in the network's order."""
+
+
+def fixed_masks(network: Network, passes: int, seed: int) -> Masks:
+    """The masks that an engine is built with. One pass is the whole network, and has none."""
+    generator = torch.Generator().manual_seed(seed)
+    return stratified_masks(network, passes, generator) if passes > 1 else {}
 
 
 def stratified_masks(network: Network, passes: int, generator: torch.Generator) -> Masks:
@@ -34,8 +41,7 @@ def stratified_masks(network: Network, passes: int, generator: torch.Generator) 
 def _draw(network: Network, passes: int, generator: torch.Generator) -> Masks:
     masks = {}
     for step in network.random_steps:
-        # A tie drops the fewer, which leaves the gain nearer to the one in training.
-        dropped = min(math.ceil(round(step.drop_rate * passes, 6) - 0.5), passes - 1)
+        dropped = passes_without(step.drop_rate, passes)
         keep = torch.rand(passes, step.mask_width, generator=generator).argsort(0) >= dropped
         masks[step.name] = keep * (passes / (passes - dropped))
     return masks

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -41,7 +42,7 @@ class SegmenterOptions(Settings):
     )
     precision: str = setting(
         "auto",
-        "Number format. auto takes the fastest one that agrees with float32 on this machine.",
+        "Number format. auto rounds only where that is faster here and agrees with float32.",
         choices=("auto", "float32", "int8"),
     )
     backbone_dir: str = setting(
@@ -50,6 +51,11 @@ class SegmenterOptions(Settings):
 
 
 DEFAULTS = SegmenterOptions()
+
+
+def passes_without(drop_rate: float, passes: int) -> int:
+    """How many of the fixed passes drop a block. A tie drops the fewer, which keeps its gain."""
+    return min(math.ceil(round(drop_rate * passes, 6) - 0.5), passes - 1)
 
 
 def check_device(name: str) -> None:

@@ -1,4 +1,4 @@
-"""Segments a frame and measures the uncertainty. torch is imported only for a weights file."""
+"""Segments a frame and measures the uncertainty. On a CPU, that needs no torch."""
 
 from __future__ import annotations
 
@@ -13,18 +13,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sd_seg_ros.calibration.file import Calibration
+from sd_seg_ros.inference.devices import choose_backend, device_name
 from sd_seg_ros.inference.export_runner import ExportRunner
 from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
-from sd_seg_ros.inference.runner import Runner
+from sd_seg_ros.inference.runner import ModelRunner, Runner
+from sd_seg_ros.network.catalogue import at_hand, find_model, shipped_models, version_with
 from sd_seg_ros.segmentation import Segmentation, Size, resize_frame
 from sd_seg_ros.support.errors import EngineError, InputError
 from sd_seg_ros.support.limits import check_frame_size
-from sd_seg_ros.support.optional import needed_for
+from sd_seg_ros.support.optional import needed_for, require
 
 if TYPE_CHECKING:
     import torch
 
-    from sd_seg_ros.inference.weights_runner import WeightsRunner
     from sd_seg_ros.network.graph import Masks
     from sd_seg_ros.network.weights import Model
 
@@ -61,6 +62,8 @@ class Segmenter:
             name, passes, device, backend, sampling, seed, file, threads, precision, folder
         )
         site = Calibration.load(Path(file).expanduser()) if file else None
+        self._probabilities = probabilities
+        self._stretched_to: Size | None = None
         self._use(runner := _open(self.options, loaded, site, probabilities))
         self.classes, self.colours = list(runner.classes), list(runner.colours)
         self.source, self.has_unknown = runner.source, runner.has_unknown
@@ -95,7 +98,7 @@ class Segmenter:
 
     def working_size(self, frame: Size) -> Size:
         """The (height, width) at which the network sees a frame of this size."""
-        return self.runner.working_size(frame)
+        return self.runner.working_size(self._stretched_to or frame)
 
     def prepare(self, frame: Size) -> None:
         """Builds the engine for frames of this (height, width), so that the first is not slow."""
@@ -109,7 +112,18 @@ class Segmenter:
         """A second segmenter on the same weights. This one can go on working meanwhile."""
         other = copy.copy(self)
         other.options = self.options.updated({"passes": passes})
-        other._use(self.runner.with_passes(other.options.passes, backend))
+        if backend is None or self.fixed_passes:
+            other._use(self.runner.with_passes(other.options.passes))
+        else:
+            options = replace(self.weights.options, passes=passes, precision="auto")
+            options = options.updated({"backend": backend})
+            other._use(_runner(options, self.model, self.source, self._probabilities))
+        return other
+
+    def stretching_to(self, frame: Size) -> Segmenter:
+        """A second segmenter that runs every frame on the engine for this size, which it shares."""
+        other = copy.copy(self)
+        other._stretched_to = frame
         return other
 
     def with_calibration(self, calibration: Calibration) -> Segmenter:
@@ -123,25 +137,27 @@ class Segmenter:
         return self.runner.fingerprint
 
     @property
-    def weights(self) -> WeightsRunner:
-        """The network and its masks, for training and exporting. An export has neither."""
-        from sd_seg_ros.inference.weights_runner import WeightsRunner
-
-        if not isinstance(self.runner, WeightsRunner):
+    def weights(self) -> ModelRunner:
+        if not isinstance(self.runner, ModelRunner):
             raise InputError(f"this needs a weights file, and {self.source} is an export")
         return self.runner
 
     @property
     def model(self) -> Model:
+        """This and the next two import torch. They are for training, exporting and measuring."""
         return self.weights.model
 
     @property
     def masks(self) -> Masks:
-        return self.weights.masks
+        from sd_seg_ros.inference.masks import fixed_masks
+
+        return fixed_masks(self.model.network, self.passes, self.options.seed)
 
     @property
     def device(self) -> torch.device:
-        return self.weights.device
+        import torch
+
+        return torch.device(self.weights.device_name)
 
     def __str__(self) -> str:
         return str(self.runner)
@@ -165,9 +181,38 @@ def _open(
         if probabilities:
             raise InputError(f"{options.model} is an export, which gives no class probabilities")
         return ExportRunner(options)
+    require(f"the model {options.model}", "torch")
+    options = replace(options, device=device_name(options.device, options.backend))
+    model, source = (loaded, loaded.name) if loaded else _find(options, site)
+    return _runner(options, model, source, probabilities)
+
+
+def _find(options: SegmenterOptions, site: Calibration | None) -> tuple[Path, str]:
+    """The weights file, and the name or path that finds it again."""
+    wanted = site.model if site and options.model == "auto" else options.model
+    wanted = version_with(wanted, site.fingerprint if site else None)
+    path = find_model(wanted, options.device.partition(":")[0], options.backbone_dir)
+    if options.model == "auto" and not at_hand(path, options.backbone_dir):
+        raise InputError(
+            f"{options.calibration} is for {wanted}, whose backbone is not at hand, and auto "
+            f"never downloads: run `sd-seg fetch {wanted}`, or name the model"
+        )
+    return path, path.stem if path in shipped_models().values() else str(path.resolve())
+
+
+def _runner(
+    options: SegmenterOptions, model: Model | Path, source: str, probabilities: bool
+) -> ModelRunner:
+    backend = choose_backend(options.backend, options.device, options.sampling)
+    if (options := replace(options, backend=backend)).backend == "openvino":
+        from sd_seg_ros.inference.compiled_runner import CompiledRunner
+
+        return CompiledRunner(options, model, source, probabilities)
     with needed_for(f"the model {options.model}"):
         from sd_seg_ros.inference.weights_runner import WeightsRunner
-    return WeightsRunner(options, loaded, site, probabilities)
+        from sd_seg_ros.network.weights import load_model
+    model = load_model(model, options.backbone_dir) if isinstance(model, Path) else model
+    return WeightsRunner(options, model, source, probabilities)
 
 
 def _check_frame(rgb: object) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from pathlib import Path
 
-from sd_seg_ros.network.weights import backbone_of, load_model
+from sd_seg_ros.network.header import backbone_of, read_header
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import shipped
 
@@ -32,7 +32,8 @@ def version_with(model: str, fingerprint: str | None) -> str:
         return model
     names = shipped_models()
     older = [n for n in names if n.rpartition("-")[0] == model and names[n] != names[model]]
-    return next((n for n in older if load_model(names[n]).fingerprint == fingerprint), model)
+    theirs = {read_header(names[name])["calibration"]["fingerprint"]: name for name in older}
+    return theirs.get(fingerprint, model)
 
 
 def at_hand(path: Path, backbone_dir: str = "") -> bool:

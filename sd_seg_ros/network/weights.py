@@ -10,22 +10,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor
 
 from sd_seg_ros.network.graph import BACKBONE, Network
+from sd_seg_ros.network.header import FORMAT_VERSION, METADATA_KEY, opened
 from sd_seg_ros.network.int8 import move_onto_grid
 from sd_seg_ros.network.lineage import CAMVID, FIRST_RELEASE, Lineage
 from sd_seg_ros.network.presets import FAMILIES, Architecture
-from sd_seg_ros.network.pretrained import BACKBONES, BackboneError, Pretrained
+from sd_seg_ros.network.pretrained import BackboneError
 from sd_seg_ros.network.vista import Vista
 from sd_seg_ros.support.errors import InputError
-from sd_seg_ros.support.files import check_format_version, plain_name, write_atomically
+from sd_seg_ros.support.files import write_atomically
 
-FORMAT_VERSION = 3
-METADATA_KEY = "sd_seg_ros"
 RANGES = "ranges/"  # begins those tensors' names
 MAX_CLASSES = 255  # labels are bytes, and 255 marks a pixel without one
 
@@ -117,19 +115,8 @@ def save_model(model: Model, path: Path) -> None:
 
 def read_tensors(path: Path, key: str, newest: int, kind: str) -> tuple[dict[str, Tensor], Any]:
     """The tensors of a safetensors file, and the versioned JSON under `key` in its metadata."""
-    try:
-        path.stat()  # so that an error names this file, and not the link
-        with plain_name(path) as link, safetensors.safe_open(link, "pt") as file:
-            description = json.loads((file.metadata() or {})[key])
-            check_format_version(description, newest)
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-    except (OSError, InputError) as error:
-        raise InputError(f"cannot read {path}: {error}") from error
-    except safetensors.SafetensorError as error:
-        raise InputError(f"{path} is cut short or is no safetensors file ({error})") from error
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is no {kind} written by sd-seg-train") from error
-    return tensors, description
+    with opened(path, key, newest, kind, "pt") as (file, description):
+        return {name: file.get_tensor(name).clone() for name in file.keys()}, description  # noqa: SIM118
 
 
 def load_model(path: Path, backbone_dir: str = "") -> Model:
@@ -156,18 +143,6 @@ def load_model(path: Path, backbone_dir: str = "") -> Model:
     if not model.lineage and model.fingerprint in FIRST_RELEASE:
         return replace(model, lineage=CAMVID)
     return model
-
-
-def backbone_of(path: Path) -> Pretrained | None:
-    """What a weights file needs beside itself."""
-    description = read_tensors(path, METADATA_KEY, FORMAT_VERSION, "weights file")[1]
-    try:
-        name = description["architecture"].get("backbone")
-        return None if name is None else BACKBONES[name]
-    except (AttributeError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{path} does not describe a model that is known here ({error})"
-        ) from error
 
 
 def _build(description: dict[str, Any], name: str, backbone_dir: str) -> Model:

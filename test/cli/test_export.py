@@ -83,7 +83,7 @@ def test_an_export_is_run_and_calibrated_without_torch(capsys, tmp_path, site, s
     def rows(name):
         return list(map(json.loads, (tmp_path / name / "frames.jsonl").read_text().splitlines()))
 
-    assert "needs torch" in without_torch(*few, "-o", tmp_path / "none").stderr
+    assert "needs torch" in without_torch(*few, "--seed", 77, "-o", tmp_path / "none").stderr
     for backend in ("openvino", "onnxruntime"):
         done = without_torch(*few, "--model", path, "--backend", backend, "-o", tmp_path / backend)
         assert done.returncode == 0, done.stderr

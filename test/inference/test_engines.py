@@ -3,6 +3,7 @@
 import copy
 import io
 import os
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -23,8 +24,9 @@ from sd_seg_ros.inference.tree import PassTree
 from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.media.images import list_images, read_image
 from sd_seg_ros.network.presets import PRESETS
+from sd_seg_ros.network.weights import save_model
 from sd_seg_ros.support.street import draw_street
-from support.models import TINY, TINY_VISTA, random_model
+from support.models import TINY, TINY_VISTA, CompiledEngine, random_model
 
 CPU, SIZE = torch.device("cpu"), (56, 72)
 FRAME = draw_street(2.5, SIZE)
@@ -164,7 +166,7 @@ def test_bfloat16_is_used_where_the_cpu_has_it_unless_it_disagrees():
     shifted = replace(sprint.model, network=copy.deepcopy(sprint.model.network))
     shifted.network.layers["pass_logits"][1].bias.data += 200
     for model, half in ((sprint.model, has_it), (shifted, False)):
-        engine = openvino_engine.OpenVinoEngine(model, {}, size, precision="auto")
+        engine = CompiledEngine(model, {}, size, precision="auto")
         answer = engine(frame)
         assert (engine.precision == "bfloat16") == half
         assert Agreement.of(answer, ReferenceEngine(model, {}, CPU)(frame)).holds
@@ -197,9 +199,9 @@ def test_an_answer_survives_the_next_frame(backend):
 @pytest.mark.newest_only
 def test_the_compiled_graph_is_cached_and_a_damaged_one_compiled_again(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    conversions, convert = [], openvino_engine.compile_graph
+    conversions, convert = [], openvino_compiler.compile_graph
     monkeypatch.setattr(
-        openvino_engine, "compile_graph", lambda *a: conversions.append(1) or convert(*a)
+        openvino_compiler, "compile_graph", lambda *a: conversions.append(1) or convert(*a)
     )
 
     def segment(seed=0):
@@ -218,7 +220,7 @@ def test_the_compiled_graph_is_cached_and_a_damaged_one_compiled_again(tmp_path,
 @pytest.mark.newest_only
 def test_a_compiled_graph_owns_its_weights():
     tree = PassTree(MODELS["sprint"], {}, 1, torch.bfloat16, for_openvino=True)
-    config = openvino_compiler.precision_hint("float32")  # which every CPU can run
+    config = openvino_engine.engine_config("float32", 0)  # which every CPU can run
     compiled = openvino_compiler._convert(tree, torch.from_numpy(FRAME), config)
     expected = compiled([FRAME]).to_tuple()
     for weight in tree.state_dict().values():
@@ -244,7 +246,7 @@ def refuse(event, args):
         print(event)
         raise OSError(event)
 sys.addaudithook(refuse)
-import numpy
+import numpy, torch  # so that small graphs are compiled here, under the hook
 from sd_seg_ros import Segmenter
 from sd_seg_ros.tools.benchmark.machine import peak_memory_mb
 for name, passes in (("sprint-2", 1), ("lite-1", 10), ("sprint-2", 256)):  # the last in a child
@@ -258,3 +260,21 @@ assert max(peaks) < 1500, peaks
         [sys.executable, "-c", script], capture_output=True, text=True, env=environment
     )
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
+
+
+@pytest.mark.newest_only
+def test_a_cpu_serves_a_weights_file_without_torch_also_once_it_is_replaced(tmp_path):
+    save_model(MODELS["sprint with unknown"], path := tmp_path / "mine.safetensors")
+    expected = Segmenter(path, 3, "cpu", "reference")(FRAME)
+    np.save(tmp_path / "frame.npy", FRAME)
+    script = """
+import pathlib, pickle, sys, numpy
+from sd_seg_ros import Segmenter
+first = Segmenter("mine.safetensors", 2, "cpu", precision="float32")
+pathlib.Path("mine.safetensors").write_text("half written")
+pickle.dump(first.with_passes(3)(numpy.load("frame.npy")), sys.stdout.buffer)
+assert "torch" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert_same(pickle.loads(done.stdout), expected)

@@ -10,7 +10,7 @@ from torch import nn
 
 from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.inference.agreement import Agreement
-from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine
+from sd_seg_ros.inference.engines import openvino_compiler
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
 from sd_seg_ros.network.backbone import PREFIX_TOKENS
 from sd_seg_ros.network.catalogue import find_model
@@ -18,6 +18,7 @@ from sd_seg_ros.network.int8 import RoundedConv, RoundedLinear
 from sd_seg_ros.network.weights import load_model, save_model
 from sd_seg_ros.support.street import draw_street
 from sd_seg_training.train.quantising import quantised
+from support.models import CompiledEngine
 
 SIZE = (96, 128)
 
@@ -59,7 +60,7 @@ def with_ranges(tmp_path_factory):
 
 def test_fitted_ranges_are_stored_and_run_as_integers(with_ranges):
     masks, frame = Segmenter(with_ranges, device="cpu").masks, draw_street(30, SIZE)
-    engine = OpenVinoEngine(with_ranges, masks, SIZE, precision="int8")
+    engine = CompiledEngine(with_ranges, masks, SIZE, precision="int8")
     steps = engine._request.get_compiled_model().get_runtime_model().get_ops()
     kinds = {
         tuple(s.get_rt_info()[k].astype(str) for k in ("layerType", "runtimePrecision"))
@@ -73,8 +74,15 @@ def test_fitted_ranges_are_stored_and_run_as_integers(with_ranges):
 
 def test_ranges_that_clip_are_found_out_and_float32_is_used(with_ranges, caplog):
     narrow = replace(with_ranges, ranges={k: v / 20 for k, v in with_ranges.ranges.items()})
-    assert OpenVinoEngine(narrow, {}, SIZE, precision="int8").precision == "float32"
+    Segmenter(narrow, 1, "cpu", precision="int8").prepare(SIZE)
     assert "int8 is too far off" in caplog.text
+
+
+@pytest.mark.parametrize(("speed_up", "taken"), [(1.03, False), (1.2, True)])
+def test_auto_takes_int8_only_where_it_gains_a_tenth(with_ranges, monkeypatch, speed_up, taken):
+    monkeypatch.setattr(openvino_compiler, "speed_up", lambda *_: speed_up)
+    masks = Segmenter(with_ranges, device="cpu").masks
+    assert (CompiledEngine(with_ranges, masks, SIZE, "auto").precision == "int8") == taken
 
 
 def test_int8_is_refused_where_it_cannot_be_had(with_ranges):

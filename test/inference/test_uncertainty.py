@@ -9,13 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from sd_seg_ros.inference.engines import build_engine
+from sd_seg_ros.inference.engines.reference import ReferenceEngine
+from sd_seg_ros.inference.engines.torch_engine import TorchEngine
 from sd_seg_ros.inference.openvino_operations import most_probable_packed, p_log_p_by_roots
 from sd_seg_ros.inference.uncertainty import most_probable, split_unknown
 from sd_seg_ros.network.graph import IMAGE, Network, Step
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.segmentation import MAPS
-from support.models import TINY
+from support.models import TINY, CompiledEngine
 
 
 def answer(backend, dropped, kept, keeps, temperature=1.0):
@@ -35,7 +36,11 @@ def answer(backend, dropped, kept, keeps, temperature=1.0):
         TINY, network, ("c",) * classes, ((0, 0, 0),) * classes, (8, 8), temperature=temperature
     )
     masks = {"block": torch.tensor(keeps)[:, None] > 0}
-    engine = build_engine(backend, model, masks, (8, 8), torch.device("cpu"))
+    engine = {
+        "reference": lambda: ReferenceEngine(model, masks, torch.device("cpu")),
+        "torch": lambda: TorchEngine(model, masks, (8, 8), torch.device("cpu")),
+        "openvino": lambda: CompiledEngine(model, masks, (8, 8)),
+    }[backend]()
     statistics = engine(np.zeros((8, 8, 3), np.uint8))
     return [float(getattr(statistics, name)[2, 5]) for name in MAPS]
 

@@ -2,6 +2,9 @@
 
 import torch
 
+from sd_seg_ros.inference.engines.openvino_compiler import compile_graph
+from sd_seg_ros.inference.engines.openvino_engine import OpenVinoEngine
+from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.encoder_decoder import EncoderDecoder
 from sd_seg_ros.network.vista import Vista
 from sd_seg_ros.network.weights import Model
@@ -32,3 +35,13 @@ def random_model(architecture=TINY, classes=5, size=(56, 72), temperature=1.3):
         network(model.normalise(frames.permute(0, 3, 1, 2)))
     network.eval().requires_grad_(False)
     return model
+
+
+class CompiledEngine(OpenVinoEngine):
+    """Answers as the torch engines do, so that it can be compared with them."""
+
+    def __init__(self, model, masks, size, precision="float32"):
+        super().__init__(compile_graph(model, masks, size, precision=precision))
+
+    def __call__(self, rgb):
+        return Statistics(**{k: torch.from_numpy(v) for k, v in super().__call__(rgb).items()})

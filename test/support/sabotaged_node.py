@@ -30,7 +30,7 @@ def sabotaged(engine, rgb):
     if trouble.startswith("throw"):
         raise RuntimeError(trouble.removeprefix("throw "))
     if trouble == "nan":
-        answer.entropy[3, 3] = float("nan")
+        answer["entropy"][3, 3] = float("nan")
     while trouble == "hang" == order.read_text():
         time.sleep(0.05)
     return answer

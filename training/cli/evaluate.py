@@ -98,11 +98,12 @@ def evaluate(
     }
     odd_set = odd.open_odd_objects(odd_objects) if odd_objects else None
     unseen = Cutouts.read(cutouts, held_out=True) if cutouts else None
-    segmenter = Segmenter(
-        model, passes, device, backend, sampling, seed, calibration, probabilities=True
-    )
+    options = passes, device, backend, sampling, seed
+    segmenter = Segmenter(model, *options, calibration, probabilities=True)
     if temperature is not None:
-        segmenter.weights.model = replace(segmenter.model, temperature=temperature)
+        changed, site = replace(segmenter.model, temperature=temperature), segmenter.calibration
+        segmenter = Segmenter(changed, *options, probabilities=True)
+        segmenter.calibration = site
     report: dict[str, Any] = {
         "model": segmenter.model.name,
         "split": split,

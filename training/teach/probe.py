@@ -14,8 +14,8 @@ from sd_seg_ros.network.vista import Vista
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.support.progress import track
 from sd_seg_training.data import VOID
+from sd_seg_training.precision import training_dtype
 from sd_seg_training.train.feature_extractor import FeatureExtractor
-from sd_seg_training.train.precision import training_dtype
 
 TOKEN_SIZE = 20  # pixels
 RIDGE = 1.5

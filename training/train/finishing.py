@@ -12,8 +12,8 @@ import numpy as np
 
 from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.calibration.fitting import SEEN_FRAMES_MARGIN, fit_calibration
+from sd_seg_ros.inference.runner import KEPT_ENGINES
 from sd_seg_ros.inference.segmenter import Segmenter
-from sd_seg_ros.inference.weights_runner import KEPT_ENGINES
 from sd_seg_ros.network.weights import Model, load_model, save_model
 from sd_seg_ros.safety.blindness import contrast
 from sd_seg_ros.safety.options import FLAGGED_SHARE, MIN_FRAMES, SafetyOptions

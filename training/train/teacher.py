@@ -22,8 +22,8 @@ from sd_seg_ros.support.files import cache_folder
 from sd_seg_ros.support.progress import track
 from sd_seg_training.data import VOID, Split
 from sd_seg_training.data.labels import LabelTable, counted_as
+from sd_seg_training.precision import training_dtype
 from sd_seg_training.train.feature_extractor import FeatureExtractor
-from sd_seg_training.train.precision import training_dtype
 
 GPU_BATCH = 16
 

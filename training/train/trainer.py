@@ -24,6 +24,7 @@ from sd_seg_training.data.augment.frames import Frames
 from sd_seg_training.data.augment.pasting import Paster
 from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.distributed import ONE_PROCESS, Processes
+from sd_seg_training.precision import training_dtype
 from sd_seg_training.recipe import Recipe
 from sd_seg_training.train.crop_cache import CropCache
 from sd_seg_training.train.feature_extractor import FeatureExtractor
@@ -33,7 +34,6 @@ from sd_seg_training.train.memory_format import prepare_for_training
 from sd_seg_training.train.narrowing import narrow
 from sd_seg_training.train.optimiser import build_optimisers
 from sd_seg_training.train.passes import disagreement_loss, mean_of_passes
-from sd_seg_training.train.precision import training_dtype
 from sd_seg_training.train.transfer import take_over
 
 CHECKPOINT_VERSION = 1

@@ -14,7 +14,7 @@ from sd_seg_ros.support.files import write_atomically
 
 log = logging.getLogger(__name__)
 
-KEPT_GRAPHS = 48
+KEPT_GRAPHS = 96
 KEPT_BYTES = 1_500_000_000  # a graph holds its backbone
 DIGEST_BYTES = 32
 

@@ -1,23 +1,21 @@
-"""Compiles the pass tree for this CPU, in this process or in one of its own."""
+"""Compiles the pass tree for this CPU."""
 
 from __future__ import annotations
 
 import contextlib
 import io
-import os
-import pickle
-import subprocess
-import sys
-import threading
-import timeit
+import json
+import platform
+import time
 import warnings
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 
 from sd_seg_ros.inference.agreement import PROBE_SHARE, Agreement, probe_frames
+from sd_seg_ros.inference.engines.openvino_engine import engine_config, processor
 from sd_seg_ros.inference.engines.quiet_openvino import openvino
 from sd_seg_ros.inference.masks import distinct_paths
 from sd_seg_ros.inference.tree import PassTree, rows_at_a_time
@@ -25,88 +23,66 @@ from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.segmentation import Size
-from sd_seg_ros.support.errors import EngineError, die_with_parent
 
-MAX_PATHS_HERE = 16
-PRECISIONS = ("float32", "bfloat16", "int8")
+MOST_INT8_PATHS = 32  # distinct passes. Converting many more takes gigabytes
+LEAST_GAIN = 1.1  # in speed, for rounding to be worth its errors
+TIMED_ROUNDS = 5
 
 
+@torch.no_grad()
 def compile_graph(
     model: Model,
     masks: Masks,
     size: Size,
-    config: dict[str, Any],
-    probabilities: bool,
-    precisions: Sequence[str],
+    threads: int = 0,
+    probabilities: bool = False,
+    precision: str = "float32",
 ) -> bytes:
-    """Compiles in the fastest of `precisions` that agrees with float32, or else in float32.
-
-    The result is one byte, the precision's index in `PRECISIONS`, and then the graph as
-    `Core.import_model` takes it.
-
-    Two cases are compiled in a child process. One is a call from outside the main thread, since
-    converting holds the GIL for seconds and would stall the node's other threads. The other is a
-    large graph, since tracing it fragments the heap by gigabytes unless malloc was configured at
-    start-up to map large blocks separately.
-    """
-    small = len(distinct_paths(masks)) <= min(MAX_PATHS_HERE, rows_at_a_time(model, size, "cpu"))
-    if small and threading.current_thread() is threading.main_thread():
-        return _compile_here(model, masks, size, config, probabilities, precisions)
-    done = subprocess.run(
-        [sys.executable, "-m", __name__],
-        input=pickle.dumps((model, masks, size, config, probabilities, precisions)),
-        capture_output=True,
-        env={**os.environ, "MALLOC_MMAP_THRESHOLD_": str(2**17)},
-        start_new_session=True,  # Ctrl-C is for the caller
-    )
-    if done.returncode:
-        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise EngineError(f"compiling the graph ended with status {done.returncode}: {cause}")
-    return done.stdout
-
-
-@torch.no_grad()
-def _compile_here(
-    model: Model,
-    masks: Masks,
-    size: Size,
-    config: dict[str, Any],
-    probabilities: bool,
-    precisions: Sequence[str],
-) -> bytes:
+    """The graph for an `OpenVinoEngine`. It is in float32 unless rounding agrees with that."""
     rows = rows_at_a_time(model, size, "cpu")
     probes = list(map(torch.from_numpy, probe_frames(size)))
     exact = PassTree(model, masks, rows, for_openvino=True, probabilities=probabilities)
     expected = cache(lambda probe: Statistics.named(exact.names, exact(probe)))
 
-    def compiled_in(precision: str) -> Any:
+    @cache
+    def compiled(name: str) -> Any:
         tree = exact
-        if precision != "float32":
-            tree = PassTree(model, masks, rows, getattr(torch, precision), True, probabilities)
-        return _convert(tree, probes[0], config | precision_hint(precision))
+        if name != "float32":
+            tree = PassTree(model, masks, rows, getattr(torch, name), True, probabilities)
+        return _convert(tree, probes[0], engine_config(name, threads))
 
-    def agrees(compiled: Any, probe: torch.Tensor) -> bool:
-        outputs = map(torch.from_numpy, compiled([probe.numpy()]).to_tuple())
-        answer = Statistics.named(exact.names, outputs)
-        return Agreement.of(answer, expected(probe)).within(PROBE_SHARE)
+    def agrees(name: str) -> bool:
+        for probe in probes:
+            outputs = map(torch.from_numpy, compiled(name)([probe.numpy()]).to_tuple())
+            answer = Statistics.named(exact.names, outputs)
+            if not Agreement.of(answer, expected(probe)).within(PROBE_SHARE):
+                return False
+        return True
 
-    def seconds(precision: str) -> float:
-        return min(timeit.repeat(lambda: good[precision]([probes[0].numpy()]), number=1))
+    def pays(name: str, instead_of: str) -> bool:
+        return speed_up(compiled(name), compiled(instead_of), probes[0].numpy()) >= LEAST_GAIN
 
-    good = {}
-    for precision in precisions:
-        compiled = compiled_in(precision)
-        if precision == "float32" or all(agrees(compiled, probe) for probe in probes):
-            good[precision] = compiled
-    good = good or {"float32": compiled_in("float32")}
-    fastest, graph = min(good, key=seconds) if len(good) > 1 else next(iter(good)), io.BytesIO()
-    good[fastest].export_model(graph)
-    return bytes([PRECISIONS.index(fastest)]) + graph.getvalue()
+    chosen, is_auto = "float32", precision == "auto"
+    if is_auto and "BF16" in processor()[2] and agrees("bfloat16"):
+        # On x86 it is always the faster, so float32 need not be compiled and timed.
+        chosen = (
+            "bfloat16" if platform.machine() == "x86_64" or pays("bfloat16", chosen) else chosen
+        )
+    has_int8 = bool(model.ranges) and len(distinct_paths(masks)) <= MOST_INT8_PATHS
+    if (has_int8 if is_auto else precision == "int8") and agrees("int8"):
+        chosen = "int8" if not is_auto or pays("int8", chosen) else chosen
+    compiled(chosen).export_model(blob := io.BytesIO())
+    return json.dumps([chosen, exact.names]).encode() + b"\n" + blob.getvalue()
 
 
-def precision_hint(precision: str) -> dict[str, str]:
-    """`dynamic` keeps the graph's own types. The default would round the statistics too."""
-    return {"INFERENCE_PRECISION_HINT": "dynamic" if precision == "bfloat16" else "f32"}
+def speed_up(graph: Any, baseline: Any, frame: np.ndarray) -> float:
+    """The two take turns and each one's best time counts, so other load matters little."""
+    seconds = np.zeros((TIMED_ROUNDS, 2))
+    for round_, place in np.ndindex(seconds.shape):
+        start = time.perf_counter()
+        (graph, baseline)[place]([frame])
+        seconds[round_, place] = time.perf_counter() - start
+    return float(seconds[:, 1].min() / seconds[:, 0].min())
 
 
 def _convert(tree: PassTree, frame: torch.Tensor, config: dict[str, Any]) -> Any:
@@ -118,8 +94,3 @@ def _convert(tree: PassTree, frame: torch.Tensor, config: dict[str, Any]) -> Any
         inputs = [(list(frame.shape), openvino.Type.u8)]
         converted = openvino.convert_model(traced, input=inputs, share_weights=False)
     return openvino.Core().compile_model(converted, "CPU", config)
-
-
-if __name__ == "__main__":
-    die_with_parent()
-    sys.stdout.buffer.write(_compile_here(*pickle.load(sys.stdin.buffer)))

@@ -27,6 +27,7 @@ from sensor_msgs.msg import CameraInfo
 from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.inference.segmenter import is_exported
+from sd_seg_ros.network.catalogue import find_model
 from sd_seg_ros.ros.camera_input import CameraInput
 from sd_seg_ros.ros.classes import ClassAnnouncer
 from sd_seg_ros.ros.link import Heartbeat, Link
@@ -44,7 +45,6 @@ from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.region import Region
 from sd_seg_ros.support.cameras import by_camera, camera_names, topic_of
 from sd_seg_ros.support.errors import die_with_parent, errors_as_one_line
-from sd_seg_ros.support.optional import installed
 
 AWAKE_S, HOUSEKEEPING_S = 0.05, 0.25
 
@@ -186,9 +186,7 @@ def _engine_config(groups: Mapping[type, Any]) -> EngineConfig:
 
 def _check_files(config: EngineConfig) -> None:
     """Checks that the files exist and can be read, so that `set_parameters` can refuse them."""
-    if not is_exported(model := config.options.model) and installed("torch"):
-        from sd_seg_ros.network.catalogue import find_model
-
+    if not is_exported(model := config.options.model):
         find_model(model)
     for file in filter(None, (config.options.calibration, *config.calibrations.values())):
         Calibration.load(Path(file).expanduser())
@@ -215,7 +213,7 @@ def run(descriptor: int, args: Sequence[str]) -> NoReturn:
     cv2.setNumThreads(1)  # its resizes are small, and its idle threads spin on the engine's cores
     with errors_as_one_line(), ros_context(args) as stop:
         node = PerceptionNode(Link(Connection(descriptor)))
-        gc.freeze()  # a full collection of torch's objects would hold up a frame
+        gc.freeze()  # a full collection would hold up a frame
         spin(node, until=lambda: stop.requested or node.failure)
         node.stop()
         if node.failure:

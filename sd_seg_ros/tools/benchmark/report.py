@@ -82,7 +82,7 @@ def of_calls(
     """Without `models`, it takes the newest shipped ones that need no backbone."""
     with needed_for("timing calls"):
         from sd_seg_ros.network.catalogue import shipped_models
-        from sd_seg_ros.network.weights import backbone_of
+        from sd_seg_ros.network.header import backbone_of
         from sd_seg_ros.tools.benchmark.calls import measure_calls
     shipped = shipped_models().items()
     models = models or [name for name, at in shipped if name != at.stem and not backbone_of(at)]

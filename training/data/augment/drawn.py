@@ -113,9 +113,9 @@ def cover(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Ra
         ]
         points = (spot[::-1] + reach * corners).astype(np.int32)
         shape = cv2.fillPoly(np.zeros(ground.shape, np.float32), [points], (1,))
-    y, x = np.indices(ground.shape, np.float32, sparse=True)
+    y, x = (np.arange(side, dtype=np.float32) for side in ground.shape)
     pitch = max(2.5, reach / random.uniform(3, 9)) / (2 * np.pi)
-    ribs = 1 + random.uniform(0.05, 0.35) * np.sin(x / pitch) * np.cos(2 * y / pitch)
+    ribs = 1 + random.uniform(0.05, 0.35) * np.sin(x / pitch) * np.cos(2 * y[:, None] / pitch)
     rim = 1 - random.uniform(0.1, 0.5) * (shape - cv2.erode(shape, np.ones((3, 3))))
     metal = random.uniform(0.45, 1.15) * np.array([random.uniform(1, 1.15), 1, 0.97])
     iron = rgb * (ribs * rim)[:, :, None] * metal.astype(np.float32)

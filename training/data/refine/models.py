@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sd_seg_training.train.precision import training_dtype
+from sd_seg_training.precision import training_dtype
 
 # Ravi et al. (2024) and Carion et al. (2020), both by Meta AI, under Apache-2.0
 SAM, DETR = "facebook/sam2.1-hiera-tiny", "facebook/detr-resnet-50"
