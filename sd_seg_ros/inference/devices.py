@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sd_seg_ros.inference.options import check_device
-from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.errors import InputError, cause_of
 from sd_seg_ros.support.optional import installed, needed_for, require
 
 if TYPE_CHECKING:
@@ -37,17 +37,13 @@ def device_name(name: str, backend: str = "auto") -> str:
     check_device(name)
     if name == "cpu" or (name == "auto" and (backend == "openvino" or not _has_nvidia_hardware())):
         return "cpu"
-    with needed_for("a weights file"):
-        import torch
-    if not torch.cuda.is_available():
-        if name != "auto":
-            raise InputError(f"device is {name}, but {_why_no_cuda()}: use device cpu or auto")
-        log.warning("this machine has NVIDIA hardware, but %s: using the CPU", _why_no_cuda())
-        return "cpu"
-    index, count = int(name.partition(":")[2] or 0), torch.cuda.device_count()
-    if index >= count:
-        raise InputError(f"device is {name}, but the last GPU here is cuda:{count - 1}")
-    return f"cuda:{index}"
+    index = int(name.partition(":")[2] or 0)
+    if not (obstacle := _why_not_on_gpu(index)):
+        return f"cuda:{index}"
+    if name != "auto":
+        raise InputError(f"device is {name}, but {obstacle}: use device cpu or auto")
+    log.warning("this machine has NVIDIA hardware, but %s: using the CPU", obstacle)
+    return "cpu"
 
 
 def choose_backend(name: str, device: str, sampling: str) -> str:
@@ -71,12 +67,22 @@ def choose_backend(name: str, device: str, sampling: str) -> str:
     return "torch" if name == "auto" else name
 
 
-def _why_no_cuda() -> str:
-    import torch
-
-    if torch.version.cuda is None:
-        return f"torch {torch.__version__} was built without CUDA"
-    return f"torch {torch.__version__} finds no GPU with a driver for CUDA {torch.version.cuda}"
+def _why_not_on_gpu(index: int) -> str:
+    """Empty if torch can compute there. It also lists GPUs that it has no kernels for."""
+    with needed_for("a GPU"):
+        import torch
+    version = f"torch {torch.__version__}"
+    if not torch.cuda.is_available():
+        if torch.version.cuda is None:
+            return f"{version} was built without CUDA"
+        return f"{version} finds no GPU with a driver for CUDA {torch.version.cuda}"
+    if index >= (count := torch.cuda.device_count()):
+        return f"the last GPU here is cuda:{count - 1}"
+    try:
+        torch.ones(2, device=f"cuda:{index}").sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return f"{version} cannot compute on that GPU ({cause_of(error)[:120]})"
+    return ""
 
 
 def _has_nvidia_hardware() -> bool:

@@ -12,13 +12,17 @@ from support.commands import ROOT
 
 WHERE = "import sd_seg_ros.support.files as r, sd_seg_training.recipe as t; "
 WHERE += "t.load_recipe('fast'); "
+WHERE += "from sd_seg_training.runs.config import load_run; load_run('sprint-3'); "
 WHERE += "print(r.shipped('models').resolve(), t.RECIPES.resolve())"
 
 
 @pytest.fixture
 def source(tmp_path):
-    ignored = shutil.ignore_patterns(".*", "*.egg-info", "build", "demo", "install", "log", "runs")
-    return shutil.copytree(ROOT, tmp_path / "src/sd_seg_ros", ignore=ignored)
+    def ignored(folder, names):
+        outputs = ("build", "demo", "install", "log", "runs") if folder == str(ROOT) else ()
+        return shutil.ignore_patterns(".*", "*.egg-info", *outputs)(folder, names)
+
+    return shutil.copytree(str(ROOT), tmp_path / "src/sd_seg_ros", ignore=ignored)
 
 
 def call(*command, **options):

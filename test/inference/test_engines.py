@@ -14,7 +14,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sd_seg_ros import Segmenter
+from sd_seg_ros import EngineError, Segmenter
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines import graph_cache, openvino_compiler, openvino_engine
 from sd_seg_ros.inference.engines.quiet_openvino import openvino
@@ -185,6 +185,13 @@ def test_a_capture_that_fails_is_said_and_done_without(caplog):
     engine = TorchEngine(MODELS["sprint"], {}, SIZE, CPU, capture=True)
     assert not engine.captured and "cannot capture a CUDA graph" in caplog.text
     assert_same(engine(FRAME), ReferenceEngine(MODELS["sprint"], {}, CPU)(FRAME))
+
+
+def test_a_tuned_engine_that_is_wrong_in_float32_too_is_refused(monkeypatch):
+    forward = PassTree.forward
+    monkeypatch.setattr(PassTree, "forward", lambda tree, rgb: forward(tree, 255 - rgb))
+    with pytest.raises(EngineError, match="disagrees with the reference"):
+        TorchEngine(MODELS["sprint"], {}, SIZE, CPU, half=True)
 
 
 @pytest.mark.parametrize("backend", ["torch", "openvino"])

@@ -1,5 +1,6 @@
 import logging
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.inference import devices
+from sd_seg_ros.inference.engines.onnx_sessions import GPU_PROVIDERS, provider_settings
 from sd_seg_ros.segmentation import MAPS, resize_frame, working_size
 from sd_seg_ros.support.street import draw_street
 from support.models import random_model
@@ -119,3 +121,21 @@ def test_without_a_usable_gpu(monkeypatch, tmp_path, caplog):
     (tmp_path / "0000:01:00.0").mkdir()
     (tmp_path / "0000:01:00.0/vendor").write_text("0x10de\n")
     assert Segmenter().device.type == "cpu" and "has NVIDIA hardware, but torch" in caplog.text
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a CUDA GPU to be absent")
+def test_a_gpu_that_is_listed_but_cannot_compute_gives_way_to_the_cpu(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(devices, "NVIDIA_SIGNS", [Path("/")])
+    assert devices.device_name("auto") == "cpu" and "cannot compute on that GPU" in caplog.text
+    with pytest.raises(InputError, match="the last GPU here is cuda:0"):
+        devices.device_name("cuda:1")
+
+
+def test_tensorrt_keeps_each_graphs_engines_apart():
+    first, again, retrained = (
+        dict(provider_settings(list(GPU_PROVIDERS), graph, 1)) for graph in (b"a", b"a", b"b")
+    )
+    assert first == again and first[GPU_PROVIDERS[0]] != retrained[GPU_PROVIDERS[0]]
+    assert [each["device_id"] for each in first.values()] == [1, 1]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 from typing import Any
 
 import numpy as np
 
+from sd_seg_ros.support.errors import cause_of
 from sd_seg_ros.support.files import cache_folder
 from sd_seg_ros.support.optional import installed, require
 
@@ -24,6 +26,16 @@ def gpu_providers() -> list[str]:
     return [each for each in GPU_PROVIDERS if each in onnxruntime.get_available_providers()]
 
 
+def provider_settings(names: list[str], graph: bytes, gpu: int) -> list[tuple[str, dict[str, Any]]]:
+    """TensorRT tells cached engines apart by tensors' names alone, so each graph gets a folder."""
+    folder = cache_folder() / "tensorrt" / hashlib.sha256(graph).hexdigest()[:32]
+    if GPU_PROVIDERS[0] in names:
+        folder.mkdir(parents=True, exist_ok=True)
+    cache = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(folder)}
+    settings: dict[str, Any] = dict(zip(GPU_PROVIDERS, (cache, {"use_tf32": 0}), strict=True))
+    return [(name, {"device_id": gpu, **settings[name]}) for name in names]
+
+
 def as_input(rgb: np.ndarray) -> np.ndarray:
     return np.multiply(rgb.transpose(2, 0, 1)[None], np.float32(1 / 255), order="C")
 
@@ -35,18 +47,21 @@ class OnnxRuntimeSession:
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
-        cache = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache_folder())}
-        settings: dict[str, Any] = dict(zip(GPU_PROVIDERS, (cache, {"use_tf32": 0}), strict=True))
-        wanted = [] if gpu is None else gpu_providers()
-        providers: list[Any] = [(name, {"device_id": gpu, **settings[name]}) for name in wanted]
-        if wanted:
-            cache_folder().mkdir(parents=True, exist_ok=True)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(
-            graph, options, [*providers, "CPUExecutionProvider"]
-        )
+        providers = [] if gpu is None else provider_settings(gpu_providers(), graph, gpu)
+        while True:
+            try:  # its own fallback would drop the settings, and with them the choice of GPU
+                self._session = onnxruntime.InferenceSession(
+                    graph, options, [*providers, "CPUExecutionProvider"], enable_fallback=0
+                )
+                break
+            except Exception as error:  # it has exceptions of its own
+                if not providers:
+                    raise
+                log.warning("%s has failed: %s", providers.pop(0)[0], cause_of(error))
+        self._session.disable_fallback()
         self.provider = self._session.get_providers()[0]  # it falls back without a word
         self.on_gpu = self.provider in GPU_PROVIDERS
         level = logging.WARNING if gpu is not None and not self.on_gpu else logging.INFO

@@ -17,6 +17,7 @@ from sd_seg_ros.inference.uncertainty import Statistics
 from sd_seg_ros.network.graph import Masks
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.segmentation import Size
+from sd_seg_ros.support.errors import EngineError
 
 log = logging.getLogger(__name__)
 
@@ -41,18 +42,22 @@ class TorchEngine:
         self._staged = torch.zeros((*size, 3), dtype=torch.uint8, pin_memory=self._on_gpu)
         self._frame = self._staged.to(device)  # on a CPU, the same tensor
         self._returned: list[torch.Tensor] = []
-        self._tree = self._build(model, masks, size, torch.float16 if half else torch.float32)
-        if half:
-            exact = ReferenceEngine(model, masks, device)
+        exact = ReferenceEngine(model, masks, device) if half or capture else None
+        for dtype in (torch.float16, torch.float32)[not half :]:
+            self._tree, self._graph = self._build(model, masks, size, dtype), None
+            if capture:
+                try:
+                    self._capture()
+                except Exception as error:  # torch raises several kinds, by build and by driver
+                    log.warning("cannot capture a CUDA graph (%s): running without one", error)
+            if exact is None:
+                return
             agreement = Agreement.worst(Agreement.of(self(x), exact(x)) for x in probe_frames(size))
-            if not agreement.holds:
+            if agreement.holds:
+                return
+            if dtype == torch.float16:
                 log.warning("half precision is too far off (%s): using float32", agreement)
-                self._tree = self._build(model, masks, size, torch.float32)
-        if capture:
-            try:
-                self._capture()
-            except Exception as error:  # torch raises several kinds, by build and by driver
-                log.warning("cannot capture a CUDA graph (%s): running without one", error)
+        raise EngineError(f"on {device}, the engine disagrees with the reference: {agreement}")
 
     @property
     def dtype(self) -> torch.dtype:
