@@ -19,8 +19,9 @@ from sd_seg_training.evaluation.metrics import Reliability, Scorecard, auroc
 from sd_seg_training.evaluation.pavpu import Pavpu
 from sd_seg_training.train.optimiser import orthogonalise
 from sd_seg_training.train.temperature import (
-    fit_temperature,
+    draw_samples,
     fit_unknown_offset,
+    with_honest_probabilities,
     with_unknown_offset,
 )
 from support.models import TINY, random_model
@@ -126,7 +127,7 @@ def test_the_temperature_that_made_the_labels_is_found_again(architecture):
         mean = torch.nn.functional.interpolate(mean, scale_factor=stride, mode="bilinear")[0]
         labels.append(torch.multinomial(mean.flatten(1).T, 1).reshape(56, 72).byte())
     split = Split(images, torch.stack(labels), model.classes, model.colours)
-    assert fit_temperature(model, split) == pytest.approx(1.6, rel=0.08)
+    assert with_honest_probabilities(model, split).temperature == pytest.approx(1.6, rel=0.08)
 
 
 def test_an_unknown_that_is_too_modest_is_moved_back():
@@ -136,5 +137,7 @@ def test_an_unknown_that_is_too_modest_is_moved_back():
     chances = np.array([truthful(each.numpy()).unknown for each in images])
     things = np.random.default_rng(0).random(chances.shape) < chances
     split = Split(images, torch.from_numpy(5 * things).byte(), model.classes, model.colours)
-    assert fit_unknown_offset(model, split) == pytest.approx(1.2, abs=0.11)
-    assert fit_unknown_offset(model, split.only(range(5))) == 0  # too few to tell
+    assert fit_unknown_offset(model, draw_samples(model, split)) == pytest.approx(1.2, abs=0.11)
+    assert (
+        with_honest_probabilities(model, split.only(range(5))).network is model.network
+    )  # too few

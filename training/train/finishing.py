@@ -24,11 +24,7 @@ from sd_seg_training.data import Split
 from sd_seg_training.data.split import spread
 from sd_seg_training.train.other_places import Picture, fit_for_other_places
 from sd_seg_training.train.quantising import CHECKED_FRAMES, FITTED_FRAMES, quantised
-from sd_seg_training.train.temperature import (
-    fit_temperature,
-    fit_unknown_offset,
-    with_unknown_offset,
-)
+from sd_seg_training.train.temperature import with_honest_probabilities
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +43,7 @@ def finish(model: Model, train: Split, val: Split, path: Path, how: Calibrating 
     """Writes the weights file. Without `how`, the model is left as it was trained."""
     model = as_stored(model, stored := path.with_name("uncalibrated.safetensors"))
     if how is not None:
-        model = _with_honest_probabilities(model, val, how.device)
+        model = with_honest_probabilities(model, _finely_labelled(val), how.device)
         model = quantised(model, _some(train, FITTED_FRAMES), _some(val, CHECKED_FRAMES))
         model = with_own_calibration(model, train, val, how)
     save_model(model, path)
@@ -87,17 +83,12 @@ def with_own_calibration(
     return replace(model, calibration=fitted.as_dict())
 
 
-def _with_honest_probabilities(model: Model, val: Split, device: str) -> Model:
+def _finely_labelled(val: Split) -> Split:
     if val.labels_table.is_exact:
         # A further set's masks may be coarse, which would pass for overconfidence.
         whole = np.flatnonzero(val.in_first_set).tolist()
         val = val.only([whole[place] for place in spread(len(whole), MOST_PICTURES)])
-    model = replace(model, temperature=fit_temperature(model, val, device))
-    log.info("the temperature is %g", model.temperature)
-    if offset := fit_unknown_offset(model, val, device):
-        log.info("the logit of `unknown` is moved by %g", offset)
-        model = with_unknown_offset(model, offset)
-    return model
+    return val
 
 
 def _pictures_of(split: Split, wanted: np.ndarray | bool = True) -> list[Picture]:

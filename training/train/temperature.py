@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,13 +18,16 @@ from sd_seg_ros.network.weights import Model
 from sd_seg_ros.support.progress import track
 from sd_seg_training.data import VOID, Split
 
-FRAMES, PIXELS = 34, 3000  # plenty for one number, of one set
+log = logging.getLogger(__name__)
+
+FRAMES, MOST_FRAMES = 34, 170  # of each set, and of all
+PIXELS = 102_000  # of all frames: plenty for two numbers
 CANDIDATES = np.geomspace(0.5, 3, 61)  # 3% apart
 OFFSETS = np.linspace(-3, 3, 61)
 LEAST_OBSTACLES = 10  # frames that show one, to fit `unknown` to
 
 
-class _Sample(NamedTuple):
+class Sample(NamedTuple):
     """Pixels of one frame. Each is a mix of K logits' probabilities, in each distinct pass."""
 
     logits: Tensor  # (passes, outputs, K, pixels)
@@ -31,10 +35,23 @@ class _Sample(NamedTuple):
     likelihood: Tensor  # of each pixel's label: (classes + 1, pixels)
 
 
-def fit_temperature(model: Model, split: Split, device: str = "cpu") -> float:
+def with_honest_probabilities(model: Model, split: Split, device: str = "cpu") -> Model:
+    """Fits the temperature, and then `unknown` if the split's masks show real obstacles."""
+    samples = draw_samples(model, split, device)
+    model = replace(model, temperature=fit_temperature(model, samples))
+    log.info("the temperature is %g", model.temperature)
+    obstacles = np.count_nonzero(split.counts_with_unknown[:, -1])
+    if model.network.has_unknown and obstacles >= LEAST_OBSTACLES:
+        offset = fit_unknown_offset(model, samples)
+        log.info("the logit of `unknown` is moved by %g", offset)
+        model = with_unknown_offset(model, offset)
+    return model
+
+
+def fit_temperature(model: Model, samples: Sequence[Sample]) -> float:
     """Minimises the negative log-likelihood of what a segmenter would publish."""
     total, classes = np.zeros(len(CANDIDATES)), len(model.classes)
-    for logits, weights, likelihood in _samples(model, split, device, "the temperature"):
+    for logits, weights, likelihood in samples:
         allowed = likelihood[:classes]
         for number, temperature in enumerate(CANDIDATES):
             probabilities = (logits[:, :classes] / temperature).softmax(1)
@@ -43,16 +60,10 @@ def fit_temperature(model: Model, split: Split, device: str = "cpu") -> float:
     return round(float(CANDIDATES[total.argmax()]), 3)
 
 
-def fit_unknown_offset(model: Model, split: Split, device: str = "cpu") -> float:
-    """What to add to the logit of `unknown`, for the likeliest account of the real obstacles.
-
-    It is 0 unless the split's masks show some.
-    """
-    obstacles = np.count_nonzero(split.counts_with_unknown[:, -1])
-    if not model.network.has_unknown or obstacles < LEAST_OBSTACLES:
-        return 0.0
+def fit_unknown_offset(model: Model, samples: Sequence[Sample]) -> float:
+    """What to add to the logit of `unknown`, for the likeliest account of the real obstacles."""
     total = np.zeros(len(OFFSETS))
-    for logits, weights, likelihood in _samples(model, split, device, "`unknown`"):
+    for logits, weights, likelihood in samples:
         logits, named = logits / model.temperature, likelihood == 1
         odds, is_thing = logits[:, -1] - logits[:, :-1].logsumexp(1), named[-1]
         says = ~is_thing | (named.sum(0) == 1)  # other labels leave it open
@@ -73,7 +84,7 @@ def with_unknown_offset(model: Model, offset: float) -> Model:
 
 
 @torch.no_grad()
-def _samples(model: Model, split: Split, device: str, job: str) -> Iterator[_Sample]:
+def draw_samples(model: Model, split: Split, device: str = "cpu") -> list[Sample]:
     generator = torch.Generator().manual_seed(DEFAULTS.seed)
     drawn = stratified_masks(model.network, DEFAULTS.passes, generator)
     paths = distinct_paths(drawn)
@@ -81,14 +92,16 @@ def _samples(model: Model, split: Split, device: str, job: str) -> Iterator[_Sam
     masks = {name: torch.tensor([path[n] for path, _ in paths]) for n, name in enumerate(drawn)}
     network = copy.deepcopy(model.network).to(device)
     likelihood = torch.from_numpy(split.labels_table.likelihood).to(device).T
-    frames = split.labelled(FRAMES * max(1, len(set(split.origins))))
-    for index in track(frames, f"fitting {job}", len(frames)):
+    frames = split.labelled(min(MOST_FRAMES, FRAMES * max(1, len(set(split.origins)))))
+    samples, pixels = [], PIXELS // max(FRAMES, len(frames))
+    for index in track(frames, "fitting the temperature", len(frames)):
         labels = split.labels[index].to(device)
         labelled = (labels != VOID).nonzero()
-        y, x = labelled[torch.randint(len(labelled), (PIXELS,), generator=generator)].T
+        y, x = labelled[torch.randint(len(labelled), (pixels,), generator=generator)].T
         image = model.normalise(split.images[index].to(device).permute(2, 0, 1))
         corners, weights = _neighbours(network(image[None], masks), y, x, network.output_stride)
-        yield _Sample(corners, shares * weights, likelihood[:, labels[y, x].long()])
+        samples.append(Sample(corners, shares * weights, likelihood[:, labels[y, x].long()]))
+    return samples
 
 
 def _neighbours(logits: Tensor, y: Tensor, x: Tensor, stride: int) -> tuple[Tensor, Tensor]:
