@@ -7,8 +7,10 @@ from hypothesis import Phase, settings
 
 from sd_seg_ros import Segmenter
 from sd_seg_ros.calibration.fitting import fit_calibration
+from sd_seg_ros.inference.choosing import timing_file
 from sd_seg_ros.media.images import read_image
 from sd_seg_ros.safety.scores import Judge
+from sd_seg_ros.support.files import write_atomically
 from sd_seg_ros.tools.simulation.drive import clean_drive
 
 # No shrinking: where an example runs a network, it takes minutes.
@@ -25,6 +27,13 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("SD_SEG_NO_SKIPS") and "GPU" not in str(report.longrepr):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def slow_machine():
+    """`auto` takes `sprint` in the tests, however fast this machine is."""
+    for cores in range(1, os.cpu_count() + 1):
+        write_atomically(timing_file("vista_fast", cores), b"1.0")
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sd_seg_ros.calibration.file import Calibration
+from sd_seg_ros.inference.choosing import best_model
 from sd_seg_ros.inference.devices import choose_backend, device_name
 from sd_seg_ros.inference.export_runner import ExportRunner
 from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
@@ -37,7 +38,8 @@ class Segmenter:
 
     `model` is a shipped name, a weights file or a file from `sd-seg export`. `SegmenterOptions`
     describes the other arguments. With `probabilities`, a result also holds each class's mean
-    probability, which takes longer. Only one thread may call a segmenter at a time.
+    probability, which takes longer. `auto` takes a model that keeps up with so many `cameras`.
+    Only one thread may call a segmenter at a time.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Segmenter:
         probabilities: bool = False,
         precision: str = DEFAULTS.precision,
         backbone_dir: str | os.PathLike[str] = DEFAULTS.backbone_dir,
+        cameras: int = 1,
     ) -> None:
         loaded = None
         if not isinstance(model, str | os.PathLike):
@@ -64,7 +67,7 @@ class Segmenter:
         site = Calibration.load(Path(file).expanduser()) if file else None
         self._probabilities = probabilities
         self._stretched_to: Size | None = None
-        self._use(runner := _open(self.options, loaded, site, probabilities))
+        self._use(runner := _open(self.options, loaded, site, probabilities, cameras))
         self.classes, self.colours = list(runner.classes), list(runner.colours)
         self.source, self.has_unknown = runner.source, runner.has_unknown
         self.has_free, self.calibration = runner.has_free, site
@@ -75,8 +78,8 @@ class Segmenter:
         log.info("%s", self)
 
     @classmethod
-    def from_options(cls, options: SegmenterOptions) -> Segmenter:
-        return cls(**asdict(options))
+    def from_options(cls, options: SegmenterOptions, cameras: int = 1) -> Segmenter:
+        return cls(**asdict(options), cameras=cameras)
 
     def __call__(self, rgb: np.ndarray) -> Segmentation:
         """Segments a uint8 RGB frame (H, W, 3). Every map has the frame's size."""
@@ -116,7 +119,7 @@ class Segmenter:
             other._use(self.runner.with_passes(other.options.passes))
         else:
             options = replace(self.weights.options, passes=passes, precision="auto")
-            options = options.updated({"backend": backend})
+            options = _decided(options.updated({"backend": backend}))
             other._use(_runner(options, self.model, self.source, self._probabilities))
         return other
 
@@ -173,7 +176,11 @@ def is_exported(model: str) -> bool:
 
 
 def _open(
-    options: SegmenterOptions, loaded: Model | None, site: Calibration | None, probabilities: bool
+    options: SegmenterOptions,
+    loaded: Model | None,
+    site: Calibration | None,
+    probabilities: bool,
+    cameras: int,
 ) -> Runner:
     if options.model == "auto" and site and is_exported(site.model):
         options = replace(options, model=site.model)
@@ -182,16 +189,25 @@ def _open(
             raise InputError(f"{options.model} is an export, which gives no class probabilities")
         return ExportRunner(options)
     require(f"the model {options.model}", "torch")
-    options = replace(options, device=device_name(options.device, options.backend))
+    options = _decided(options)
+    if options.model == "auto" and site is None:
+        options = replace(options, model=best_model(options, cameras))
     model, source = (loaded, loaded.name) if loaded else _find(options, site)
     return _runner(options, model, source, probabilities)
+
+
+def _decided(options: SegmenterOptions) -> SegmenterOptions:
+    """With no `auto` left for the device and the backend."""
+    device = device_name(options.device, options.backend)
+    backend = choose_backend(options.backend, device, options.sampling)
+    return replace(options, device=device, backend=backend)
 
 
 def _find(options: SegmenterOptions, site: Calibration | None) -> tuple[Path, str]:
     """The weights file, and the name or path that finds it again."""
     wanted = site.model if site and options.model == "auto" else options.model
     wanted = version_with(wanted, site.fingerprint if site else None)
-    path = find_model(wanted, options.device.partition(":")[0], options.backbone_dir)
+    path = find_model(wanted)
     if options.model == "auto" and not at_hand(path, options.backbone_dir):
         raise InputError(
             f"{options.calibration} is for {wanted}, whose backbone is not at hand, and auto "
@@ -203,8 +219,7 @@ def _find(options: SegmenterOptions, site: Calibration | None) -> tuple[Path, st
 def _runner(
     options: SegmenterOptions, model: Model | Path, source: str, probabilities: bool
 ) -> ModelRunner:
-    backend = choose_backend(options.backend, options.device, options.sampling)
-    if (options := replace(options, backend=backend)).backend == "openvino":
+    if options.backend == "openvino":
         from sd_seg_ros.inference.compiled_runner import CompiledRunner
 
         return CompiledRunner(options, model, source, probabilities)

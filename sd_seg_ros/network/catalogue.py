@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import logging
 from pathlib import Path
 
 from sd_seg_ros.network.header import backbone_of, read_header
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import shipped
-
-log = logging.getLogger(__name__)
-
-BEST_IN_THE_BOX = "sprint"  # of the models that need no backbone, the only one with `unknown`
 
 
 def shipped_models() -> dict[str, Path]:
@@ -42,19 +37,13 @@ def at_hand(path: Path, backbone_dir: str = "") -> bool:
     return backbone is None or backbone.find(backbone_dir) is not None
 
 
-def find_model(model: str, device_type: str = "cpu", backbone_dir: str = "") -> Path:
-    """The file that a shipped name, a path or `auto` stands for."""
+def find_model(model: str) -> Path:
+    """The file that a shipped name or a path stands for."""
     names = shipped_models()
-    if model == "auto":
-        if device_type == "cuda" and "vista" in names:
-            if at_hand(names["vista"], backbone_dir):
-                return names["vista"]
-            log.warning("vista is the best model for a GPU: `sd-seg fetch` gets its backbone")
-        return names[BEST_IN_THE_BOX]
     path = names.get(model, Path(model).expanduser())
     if not path.is_file():
         raise InputError(
             f"there is no model {model!r}: give a .safetensors file, "
-            f"or one of {', '.join(['auto', *sorted(names)])}"
+            f"or one of {', '.join(sorted(names))}"
         )
     return path

@@ -1,5 +1,6 @@
 """The real backbone: what it computes, and how it gets onto a machine."""
 
+import logging
 import os
 import socket
 import subprocess
@@ -11,8 +12,9 @@ import timm
 import torch
 
 from sd_seg_ros import InputError, Segmenter
+from sd_seg_ros.inference.choosing import best_model, timing_file
+from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.network.backbone import Backbone
-from sd_seg_ros.network.catalogue import find_model
 from sd_seg_ros.network.pretrained import BACKBONES, FOLDER_VARIABLE
 from support.commands import SD_SEG, sd_seg
 
@@ -49,15 +51,41 @@ def test_fetch_fills_a_folder_for_a_robot_and_mends_a_damaged_copy(capsys, tmp_p
 
 
 def test_auto_takes_vista_on_a_gpu_and_never_downloads(tmp_path, monkeypatch, caplog, vista_fast):
-    assert find_model("auto", "cuda") == find_model("vista")
-    assert find_model("auto", "cpu") == find_model("sprint")
+    caplog.set_level(logging.INFO, "sd_seg_ros")
+    on_gpu = SegmenterOptions(device="cuda:0", backend="torch")
+    assert best_model(on_gpu) == "vista"
     replace(vista_fast.calibration, model="vista_fast-1").save(site := tmp_path / "site.yaml")
     assert Segmenter(calibration=site, device="cpu").has_unknown
 
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
-    assert find_model("auto", "cuda") == find_model("sprint") and "sd-seg fetch" in caplog.text
+    assert best_model(on_gpu) == "sprint" and "sd-seg fetch" in caplog.text
     with pytest.raises(InputError, match="auto never downloads: run `sd-seg fetch vista_fast-1`"):
         Segmenter(calibration=site, device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "cameras", "passes", "expected"),
+    [
+        (0.1, 1, 10, "vista_fast"),
+        (0.2, 1, 10, "sprint"),
+        (0.1, 2, 10, "sprint"),
+        (0.1, 1, 64, "sprint"),
+    ],
+)
+def test_on_a_cpu_auto_takes_the_best_that_keeps_up(seconds, cameras, passes, expected, vista_fast):
+    timing_file("vista_fast", threads := 1000).write_text(str(seconds))
+    options = SegmenterOptions(passes=passes, device="cpu", backend="openvino", threads=threads)
+    assert best_model(options, cameras) == expected
+
+
+@pytest.mark.newest_only
+def test_auto_times_the_model_once(caplog):
+    caplog.set_level(logging.INFO, "sd_seg_ros")
+    threads = os.cpu_count() + 1  # for which conftest.py has stored no time
+    first, second = (Segmenter(device="cpu", threads=threads).source for _ in range(2))
+    keeps_up = float(timing_file("vista_fast", threads).read_text()) <= 0.15
+    assert first == second and first.startswith("vista_fast" if keeps_up else "sprint")
+    assert caplog.text.count("timing vista_fast") == 1
 
 
 @pytest.mark.newest_only

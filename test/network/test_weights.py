@@ -61,6 +61,5 @@ def test_the_bare_name_is_the_newest(tmp_path, monkeypatch):
     for name in ("sprint-2", "sprint-10", "medium-1"):
         (tmp_path / f"{name}.safetensors").touch()
     monkeypatch.setattr(catalogue, "shipped", lambda folder: tmp_path)
-    found = [catalogue.find_model(name).stem for name in ("sprint", "sprint-2", "auto")]
-    assert found == ["sprint-10", "sprint-2", "sprint-10"]
-    assert catalogue.find_model("auto", "cuda").stem == "sprint-10"
+    found = [catalogue.find_model(name).stem for name in ("sprint", "sprint-2")]
+    assert found == ["sprint-10", "sprint-2"]

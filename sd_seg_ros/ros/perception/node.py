@@ -179,14 +179,13 @@ class PerceptionNode(LifecycleNode):
 
 def _engine_config(groups: Mapping[type, Any]) -> EngineConfig:
     node = groups[NodeOptions]
-    return EngineConfig(
-        groups[SegmenterOptions], by_camera("calibrations", node.calibrations, node.cameras)
-    )
+    calibrations = by_camera("calibrations", node.calibrations, node.cameras)
+    return EngineConfig(groups[SegmenterOptions], calibrations, len(camera_names(node.cameras)))
 
 
 def _check_files(config: EngineConfig) -> None:
     """Checks that the files exist and can be read, so that `set_parameters` can refuse them."""
-    if not is_exported(model := config.options.model):
+    if (model := config.options.model) != "auto" and not is_exported(model):
         find_model(model)
     for file in filter(None, (config.options.calibration, *config.calibrations.values())):
         Calibration.load(Path(file).expanduser())

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 class EngineConfig(NamedTuple):
     options: SegmenterOptions
     calibrations: dict[str, str]  # files, for the cameras that have their own
+    cameras: int
 
 
 class LoadedEngine(NamedTuple):
@@ -67,7 +68,7 @@ class Rebuilder:
                 theirs = next(iter(sites.values())).model
                 if options.model in ("auto", theirs.rpartition("-")[0]):
                     options = replace(options, model=theirs)
-            segmenter = Segmenter.from_options(options)
+            segmenter = Segmenter.from_options(options, config.cameras)
             log.info("its weights descend from: %s", describe(segmenter.runner.lineage))
         for camera, site in sites.items():
             site.check_model(files[camera], segmenter.source, segmenter.fingerprint)
