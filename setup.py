@@ -20,7 +20,7 @@ setup(
     ],
     package_dir={"sd_seg_training": "training"},
     package_data={
-        NAME: ["py.typed", "views/*.html"],
+        NAME: ["py.typed", "views/report/page.*"],
         "sd_seg_training": ["*/*.yaml", "teach/labelling/page/*"],
     },
     data_files=[

@@ -12,9 +12,8 @@ from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.media.sources import part
 from sd_seg_ros.safety.options import SafetyOptions
-from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.errors import InputError, cause_of, terminated_as_interrupted
 from sd_seg_ros.support.files import holds_something, refuse_to_overwrite
-from sd_seg_ros.support.progress import track
 
 HoldFlag = Annotated[float, typer.Option(help="Seconds that the flag stays up after a reason.")]
 MaxAgeFlag = Annotated[float, typer.Option(help="A gap between frames of more seconds is stale.")]
@@ -74,29 +73,36 @@ def run(
 
     from sd_seg_ros.replay.results import ResultFolder, check_apart
     from sd_seg_ros.replay.robot import Replay
-    from sd_seg_ros.replay.scorecard import Scorecard
     from sd_seg_ros.replay.starter_set import StarterSet
     from sd_seg_ros.replay.steps import Step
     from sd_seg_ros.replay.verdict import findings
 
     check_apart(Path(source).expanduser(), output)
-    replay, card = (
-        Replay(footage, parameters.robot, against, turn, fov),
-        Scorecard(parameters.robot),
-    )
+    replay = Replay(footage, parameters.robot, against, turn, fov)
     segmenter = Segmenter.from_options(parameters.segmenter)
-    results = ResultFolder(output, segmenter.classes)
+    results = ResultFolder(output, segmenter, parameters.robot)
     starter = StarterSet(dataset, segmenter.classes, segmenter.colours) if dataset else None
-    for step in track(replay.steps(segmenter), "segmenting", footage.count):
-        card.add(step)
-        if isinstance(step, Step):
-            results.add(step)
-            if starter and step.report.segmentation:
-                starter.add(step.report.frame, step.report.segmentation.labels)
-    if not results.close(source, str(segmenter), {"caveats": footage.caveats, **card.summary()}):
-        cause = card.first_unreadable or "SOURCE has no frames"
-        raise InputError(f"{cause}. No frame could be read, so {output} is as it was")
-    print(*(each.text for each in findings(card)), f"Results are in {output}", sep="\n")
+    card, caveats = results.card, list(footage.caveats)
+    try:
+        with terminated_as_interrupted():
+            for step in replay.steps(segmenter):
+                results.add(step)
+                if starter and isinstance(step, Step) and step.report.segmentation:
+                    starter.add(step.report.frame, step.report.segmentation.labels)
+    except (KeyboardInterrupt, Exception) as error:
+        why = cause_of(error) if isinstance(error, Exception) else "it was interrupted"
+        of_all = f" of {footage.count}" if footage.count else ""
+        if isinstance(error, Exception) or not footage.live:  # Ctrl-C is how a camera ends
+            results.abandon(
+                source, [*caveats, f"the run ended after {card.frames}{of_all} frames: {why}"]
+            )
+            raise
+    results.finish(source, caveats)
+    lines = [
+        *(f"Not the whole recording: {each}." for each in caveats),
+        *(x.text for x in findings(card)),
+    ]
+    print(*lines, f"Results are in {output}", sep="\n")
     if dataset:
         print(
             f"Correct the model-labelled masks in {dataset}, then run: "

@@ -76,7 +76,8 @@ def part(source: AnySource, frames: str, every: int = 1) -> AnySource:
         raise InputError(f"--frames {frames} selects none of the source's frames")
     stops_early = stop is not None and stop < (source.count or math.inf)
     of_all = f" of {source.count}" if source.count else ""
-    caveats = [f"only the frames {frames}{of_all} were read"] * bool(start or stops_early)
+    chosen = f"{start} to {stop - 1 if stop and stops_early else 'the last'}"
+    caveats = [f"only the frames {chosen}{of_all} were read"] * bool(start or stops_early)
     caveats += [f"only one frame in {every} was read, so short events are missed"] * (every > 1)
     return replace(
         source,

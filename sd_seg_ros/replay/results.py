@@ -6,74 +6,107 @@ import json
 import logging
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 
+from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.media.images import write_image
 from sd_seg_ros.perception import Report
-from sd_seg_ros.replay.steps import Step
+from sd_seg_ros.replay.causes import entry_of
+from sd_seg_ros.replay.parameters import RobotOptions
+from sd_seg_ros.replay.scorecard import Scorecard
+from sd_seg_ros.replay.steps import Outage, Step
+from sd_seg_ros.replay.verdict import findings
 from sd_seg_ros.segmentation import Segmentation, resize_map
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import check_writable, write_atomically
 from sd_seg_ros.views import rendering
 from sd_seg_ros.views.overlay import explained_view
-from sd_seg_ros.views.run_page import PAGE, VIDEO, RunPage
+from sd_seg_ros.views.report.page import PAGE, VIDEO, RunPage
 
 log = logging.getLogger(__name__)
 
-SUMMARY = "summary.json"
 PICTURES = {"labels": "png", "unknown": "png", "views": "jpg"}
+ROWS, SUMMARY, UNFINISHED = "frames.jsonl", "summary.json", "unfinished"
+IN_PROGRESS = ".writing"  # names the frame that has pictures and no row yet
 
 
 def check_apart(source: Path, folder: Path) -> None:
     inside = {source.resolve(), source.resolve().parent}
-    if source.exists() and inside & {(folder / kind).resolve() for kind in PICTURES}:
+    ours = {(home / kind).resolve() for home in (folder, folder / UNFINISHED) for kind in PICTURES}
+    if source.exists() and inside & ours:
         raise InputError(f"{source} would be overwritten by its own results: choose another -o")
 
 
 class ResultFolder:
-    """Writes each frame's pictures and then its row, so an interrupted run leaves whole rows.
+    """Writes each frame's pictures and then its row, so a killed run leaves whole rows.
 
-    Earlier results stay until the first new frame has succeeded.
+    Beside earlier results it writes to `unfinished/`, and replaces them only when it is done.
     """
 
-    def __init__(self, folder: Path, classes: Sequence[str]) -> None:
+    def __init__(self, folder: Path, segmenter: Segmenter, options: RobotOptions) -> None:
         check_writable(folder)
-        self._folder, self._rows, self._classes = folder, folder / "frames.jsonl", classes
-        self._page = RunPage(folder, classes)
-        self._in_progress = folder / ".writing"  # names the frame that has pictures and no row yet
-        self._holds_earlier = self._rows.exists() or self._in_progress.exists()
-        self._waiting: list[str] = []
+        self._goal, self._segmenter, self.card = folder, segmenter, Scorecard(options)
+        holds_earlier = (folder / ROWS).exists() or (folder / IN_PROGRESS).exists()
+        self.folder = folder / UNFINISHED if holds_earlier else folder
+        _remove_results(folder / UNFINISHED)
+        check_writable(self.folder)
+        self._page = RunPage(self.folder)
 
-    def add(self, step: Step) -> None:
-        report = step.report
-        self._waiting.append(row := json.dumps(step.row()) + "\n")
-        if report.segmentation is not None:
-            if self._holds_earlier:
-                self._remove_earlier()
-            self._in_progress.write_text(row)
-            self._write_pictures(report, report.segmentation)
-        self._page.add(report)
-        if not self._holds_earlier:
-            with self._rows.open("a") as rows:
-                rows.writelines(self._waiting)
-            self._waiting.clear()
+    def add(self, step: Step | Outage) -> None:
+        if isinstance(step, Outage):
+            self._page.add_outage(*step)
+        else:
+            row = json.dumps(step.row()) + "\n"
+            if step.report.segmentation is not None:
+                (self.folder / IN_PROGRESS).write_text(row)
+                self._write_pictures(step.report, step.report.segmentation)
+            with (self.folder / ROWS).open("a") as rows:
+                rows.write(row)
+            self._page.add(entry_of(step, self._segmenter.classes, self.card.options.costmap))
+        self.card.add(step)
 
-    def close(self, source: str, model: str, summary: dict[str, object]) -> bool:
-        """Whether the folder now holds this run's results."""
-        if not self._holds_earlier:
-            self._in_progress.unlink(missing_ok=True)
-            self._page.close(source, model)
-            write_atomically(self._folder / SUMMARY, json.dumps(summary, indent=2).encode())
-        return not self._holds_earlier
+    def finish(self, source: str, caveats: Sequence[str]) -> None:
+        """Raises InputError if no frame could be read."""
+        self._write_report(source, caveats)
+        (self.folder / IN_PROGRESS).unlink(missing_ok=True)
+        if self.folder == self._goal and self.card.frames:
+            return
+        if self.card.frames == self.card.unreadable:
+            _remove_results(self.folder)
+            cause = self.card.first_unreadable or "SOURCE has no frames"
+            raise InputError(f"{cause}. No frame could be read, so {self._goal} is as it was")
+        _remove_results(self._goal)
+        for name in (ROWS, SUMMARY, PAGE, VIDEO, *PICTURES):  # the rows first: they list the rest
+            path = self.folder / name
+            for file in path.iterdir() if path.is_dir() else [path] * path.exists():
+                (target := self._goal / file.relative_to(self.folder)).parent.mkdir(exist_ok=True)
+                file.replace(target)
+        _remove_results(self.folder)
+        self.folder = self._goal
+
+    def abandon(self, source: str, caveats: Sequence[str]) -> None:
+        """Writes the report on the frames so far. Earlier results stay as they are."""
+        if self.card.frames:
+            self._write_report(source, caveats)
+            log.warning(
+                "the report on the first %d frames is %s", self.card.frames, self.folder / PAGE
+            )
+
+    def _write_report(self, source: str, caveats: Sequence[str]) -> None:
+        model = str(self._segmenter)
+        summary = {"source": source, "model": model, "caveats": caveats, **self.card.summary()}
+        write_atomically(self.folder / SUMMARY, json.dumps(summary, indent=2).encode())
+        self._page.close(source, model, findings(self.card), caveats)
 
     def _write_pictures(self, report: Report, result: Segmentation) -> None:
-        frame, verdict = report.frame, report.verdict
+        frame, verdict, classes = report.frame, report.verdict, self._segmenter.classes
         shown = [*rendering.STRIP_VIEWS, *[rendering.UNKNOWN_VIEW] * (result.unknown is not None)]
-        drawn = [explained_view(view, result, self._classes, result.labels.shape) for view in shown]
+        drawn = [explained_view(view, result, classes, result.labels.shape) for view in shown]
         labels, unknown, picture = (
-            self._folder / kind / f"{frame.name}.{suffix}" for kind, suffix in PICTURES.items()
+            self.folder / kind / f"{frame.name}.{suffix}" for kind, suffix in PICTURES.items()
         )
         write_image(labels, resize_map(result.labels, frame.rgb.shape[:2]))
         if result.unknown is not None:
@@ -82,20 +115,29 @@ class ResultFolder:
         strip = rendering.strip(frame.rgb, drawn)
         write_image(picture, rendering.flagged(strip, verdict, f"risk {report.risk:.2f}"))
 
-    def _remove_earlier(self) -> None:
-        """Deletes the pictures that an earlier run lists as its own, and no other files."""
-        rows = b"\n".join(
-            each.read_bytes() for each in (self._rows, self._in_progress) if each.exists()
-        )
-        listed = set(re.findall(rb'^{"name": (".*?"), "time_s"', rows, re.M))
-        for kind, suffix in PICTURES.items():
-            for path in (self._folder / kind).glob("*"):
-                ours = path.suffix == f".{suffix}" and json.dumps(path.stem).encode() in listed
-                if ours or path.suffix == ".partial":
-                    path.unlink()
-            if left := sorted((self._folder / kind).glob("*")):
-                log.warning("left %d files that no run lists, such as %s", len(left), left[0])
-        for name in (PAGE, VIDEO, SUMMARY):
-            (self._folder / name).unlink(missing_ok=True)
-        self._rows.write_bytes(b"")
-        self._holds_earlier = False
+
+def _remove_results(folder: Path) -> None:
+    """Deletes the pictures that a run lists as its own, and its other files. Nothing else."""
+    lists = [path for name in (ROWS, IN_PROGRESS) if (path := folder / name).exists()]
+    for path in lists:
+        with path.open(errors="replace") as rows:
+            for name in filter(None, map(_name_in, rows)):
+                for kind, suffix in PICTURES.items():
+                    (folder / kind / f"{name}.{suffix}").unlink(missing_ok=True)
+    for kind in PICTURES:
+        for path in (folder / kind).glob(".*.partial"):
+            path.unlink()
+        if left := sorted((folder / kind).glob("*")):
+            log.warning("left %d files that no run lists, such as %s", len(left), left[0])
+    for name in (PAGE, VIDEO, SUMMARY, IN_PROGRESS, ROWS) if lists else ():
+        (folder / name).unlink(missing_ok=True)
+    if folder.name == UNFINISHED:
+        for each in (*(folder / kind for kind in PICTURES), folder):
+            with suppress(OSError):  # it is absent, or holds a user's file
+                each.rmdir()
+
+
+def _name_in(row: str) -> str:
+    """A frame's name, which is never a path."""
+    match = re.match(r'{"name": ("[^/]*?"), "time_s"', row)
+    return json.loads(match[1]) if match else ""

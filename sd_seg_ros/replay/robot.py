@@ -18,6 +18,7 @@ from sd_seg_ros.replay.scoring.truth import Scene, driven_straight_m, scene_of, 
 from sd_seg_ros.replay.steps import Outage, Reading, Step
 from sd_seg_ros.safety.monitor import Monitor
 from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.support.progress import track
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,8 @@ class Replay:
         fov_deg: float | None = None,
     ) -> None:
         self.source, self.options = source, options or RobotOptions()
-        self.drive = Drive(source, self.options.costmap, against, fov_deg)
+        shown = replace(source, frames=lambda: track(source.frames(), "segmenting", source.count))
+        self.drive = Drive(shown, self.options.costmap, against, fov_deg)
         self._turns = (0.0, turn_deg, -turn_deg) if turn_deg else (0.0,)
         if (against or turn_deg) and not self.drive.has_lens:
             raise InputError(

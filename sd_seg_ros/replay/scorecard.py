@@ -23,7 +23,7 @@ class Scorecard:
         self.options = options
         self.frames = self.unsafe = self.faults = self.unreadable = self.outages = 0
         self.first_unreadable: InputError | None = None
-        self.outage_s, self.camera_died = 0.0, False
+        self.outage_s, self.camera_died, self.is_timed = 0.0, False, False
         self.reasons: Counter[str] = Counter()
         self.ended_by: Counter[str] = Counter()
         self.costmap_faults: dict[str, str] = {}  # the first detail of each
@@ -53,7 +53,7 @@ class Scorecard:
             return
         report, time_s = step.report, step.report.frame.time_s
         second = self.frames if time_s is None else math.floor(time_s + 1e-6)
-        self.frames += 1
+        self.frames, self.is_timed = self.frames + 1, time_s is not None
         self.unsafe += report.verdict.unsafe
         self.faults += report.verdict.fault
         self.reasons.update(names(report.verdict.reasons))

@@ -7,8 +7,8 @@ from sd_seg_ros.media.frames import Source
 from sd_seg_ros.replay.parameters import RobotOptions
 from sd_seg_ros.replay.robot import Replay
 from sd_seg_ros.replay.scorecard import Scorecard
-from sd_seg_ros.support.progress import track
-from sd_seg_ros.views.findings import Finding, Level
+from sd_seg_ros.views.report.findings import Finding, Level
+from sd_seg_ros.views.report.wording import KINDS
 
 
 def score(
@@ -21,7 +21,7 @@ def score(
 ) -> Scorecard:
     """What `sd-seg run` finds, without its files. `media.sources.part` takes a stretch."""
     replay = Replay(source, options, against, turn_deg, fov_deg)
-    return Scorecard.of(track(replay.steps(segmenter), "scoring", source.count), replay.options)
+    return Scorecard.of(replay.steps(segmenter), replay.options)
 
 
 def findings(card: Scorecard) -> list[Finding]:
@@ -108,13 +108,17 @@ def _of_the_costmap(card: Scorecard) -> list[Finding]:
 def _of_the_camera(card: Scorecard) -> list[Finding]:
     why = ", ".join(f"{name} {count}" for name, count in card.reasons.most_common())
     level = Level.BAD if card.faults else Level.DOUBTFUL if card.unsafe else Level.GOOD
-    found = [Finding(level, f"{card.unsafe} of {card.frames} frames unsafe{why and f' ({why})'}.")]
+    words = "; ".join(KINDS[name].title.lower() for name in KINDS if name in card.reasons)
+    text = f"{card.unsafe} of {card.frames} frames unsafe{why and f' ({why}): {words}'}."
+    if card.unsafe and card.is_timed and (hold_s := card.options.safety.hold_s):
+        text += f" That includes the {hold_s:g} s for which the flag is held after each cause."
+    found = [Finding(level, text)]
     if card.unreadable:
         text = f"{card.unreadable} of {card.frames} frames could not be read."
         found.insert(0, Finding(Level.BAD, text))
     if card.outages:
         times = "once" if card.outages == 1 else f"{card.outages} times"
-        text = f"The camera was silent {times}, for {card.outage_s:.1f} s in all."
+        text = f"The camera fell silent {times}, which stops the robot for {card.outage_s:.1f} s."
         text += " It stopped before the recording did, and never came back." * card.camera_died
         found.insert(0, Finding(Level.BAD, text))
     return found

@@ -34,6 +34,16 @@ def errors_as_one_line() -> Iterator[None]:
         sys.exit(1 if isinstance(error, EngineError) else 2)
 
 
+@contextmanager
+def terminated_as_interrupted() -> Iterator[None]:
+    """Makes SIGTERM raise KeyboardInterrupt, as Ctrl-C does."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def die_with_parent() -> None:
     """Has Linux kill this process when its parent ends, even if it is stopped or hung by then."""
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -10,8 +10,8 @@ FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-componen
 
 
 @contextmanager
-def browser_page():
+def browser_page(*flags):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS).new_page()
+        yield playwright.chromium.launch(executable_path=chromium, args=[*FLAGS, *flags]).new_page()

@@ -29,8 +29,7 @@ def sd_seg_train(capsys, *args):
     return _call(capsys, lambda words: run_app(training_app, words), args)
 
 
-def _call(capsys, entry, args):
-    capsys.readouterr()
+def status_of(entry, args):
     try:
         with pytest.raises(SystemExit) as ended:
             entry([str(arg) for arg in args])
@@ -38,4 +37,9 @@ def _call(capsys, entry, args):
         for package in ("sd_seg_ros", "sd_seg_training"):
             logger = logging.getLogger(package)
             logger.handlers, logger.propagate = [], True
-    return Outcome(ended.value.code, *capsys.readouterr())
+    return ended.value.code
+
+
+def _call(capsys, entry, args):
+    capsys.readouterr()
+    return Outcome(status_of(entry, args), *capsys.readouterr())

@@ -10,7 +10,6 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from sd_seg_ros.costmap.camera import Intrinsics, Pose
 from sd_seg_ros.segmentation import Segmentation
-from sd_seg_ros.support.street import with_grain
 from support import scenes
 from support.frames import encode
 
@@ -46,7 +45,7 @@ def painted(labels, time_s):
     rgb = np.random.default_rng(0).integers(40, 220, (12, 16, 3), np.uint8)
     rgb = cv2.resize(rgb, labels.shape[::-1], interpolation=cv2.INTER_NEAREST)
     rgb[..., 0] = labels * SHADE + SHADE // 2
-    return with_grain(rgb, time_s)
+    return rgb + np.random.default_rng(round(1e3 * time_s)).integers(0, 4, rgb.shape, np.uint8)
 
 
 def header(time_s, frame_id):
