@@ -57,7 +57,7 @@ def play(
     bit_depth: BitDepthFlag = 0,
     slower: Annotated[float, typer.Option(min=0.01, max=1000, help="Slow down N times.")] = 1.0,
 ) -> None:
-    """Publish SOURCE as a camera, on /camera/image_raw. It takes --ros-args."""
+    """Publish SOURCE on /camera/image_raw, with a bag's other sensors. It takes --ros-args."""
     footage, args = part(open_footage(source, topic, bit_depth), frames), _ros_args(context)
     ros_module("ros.player").run(
         footage, args, rate, loop, wait, compressed, best_effort, fov, slower

@@ -108,5 +108,5 @@ def run(
             f"Correct the model-labelled masks in {dataset}, then run: "
             f"sd-seg-train fit --data {dataset} --init {segmenter.source} -o DIR"
         )
-    if error := card.first_unreadable:
-        raise InputError(f"{error} ({card.unreadable} unreadable in all; see frames.jsonl)")
+    if first := card.first_unreadable:
+        raise InputError(f"{first} ({card.unreadable} unreadable in all; see frames.jsonl)")

@@ -43,11 +43,18 @@ class Replay:
         self.source, self.options = source, options or RobotOptions()
         shown = replace(source, frames=lambda: track(source.frames(), "segmenting", source.count))
         self.drive = Drive(shown, self.options.costmap, against, fov_deg)
-        self._turns = (0.0, turn_deg, -turn_deg) if turn_deg else (0.0,)
+        self._turns: tuple[float, ...] = (0.0, turn_deg, -turn_deg) if turn_deg else (0.0,)
+        if not (self.drive.has_lens and self.drive.has_pose):
+            self._turns = ()
         if (against or turn_deg) and not self.drive.has_lens:
             raise InputError(
                 "a clearance needs a camera_info topic beside the images: record one, or give "
                 "the camera's horizontal field of view with --fov"
+            )
+        if (against or turn_deg) and not self.drive.has_pose:
+            raise InputError(
+                "a clearance needs the camera's pose: record TF, or --set both camera_height_m "
+                "and camera_pitch_deg, which `sd-seg mount` finds"
             )
 
     def steps(self, segmenter: Segmenter) -> Iterator[Step | Outage]:
@@ -86,9 +93,7 @@ class _Robot:
     ) -> None:
         self._drive, self._options, self._segmenter = drive, options, segmenter
         self._perception = Perception(segmenter, options.safety)
-        self._stacks = [
-            CorridorStack(drive, segmenter, options, turn) for turn in turns if drive.has_lens
-        ]
+        self._stacks = [CorridorStack(drive, segmenter, options, turn) for turn in turns]
         self._start_ns = drive.bag.start_ns if drive.bag else 0
         self._time_s = self._frame_s = 0.0
         self._waiting: tuple[Moment, Report] | None = None

@@ -59,7 +59,7 @@ class Reading(NamedTuple):
 class Step:
     moment: Moment
     report: Report
-    readings: tuple[Reading, ...] = ()  # straight ahead first. None without a lens
+    readings: tuple[Reading, ...] = ()  # straight ahead first. Empty without a lens and a pose
     planner: Decision | None = None
     compared: bool = False  # with a range sensor, although this frame may have no measurement
     unmeasured: str = ""  # why it has none

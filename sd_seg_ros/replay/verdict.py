@@ -85,9 +85,8 @@ def _of_driving(card: Scorecard) -> list[Finding]:
 
 def _of_the_costmap(card: Scorecard) -> list[Finding]:
     if not card.ended_by:
-        return [
-            Finding(Level.NOTE, "There is no clearance, since there is no camera_info or --fov.")
-        ]
+        text = "There is no clearance. That needs camera_info or --fov, and the camera's pose."
+        return [Finding(Level.NOTE, text)]
     found = [
         Finding(
             Level.BAD,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,8 +15,9 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from sd_seg_ros.costmap.camera import Intrinsics
-from sd_seg_ros.media.bags import info_topic
-from sd_seg_ros.media.frames import Source
+from sd_seg_ros.media.bags import BagSource, info_topic
+from sd_seg_ros.media.frames import Frame, Source
+from sd_seg_ros.ros.bag_topics import BagTopics
 from sd_seg_ros.ros.messages import byte_array, image_message
 from sd_seg_ros.ros.process import RosLog, Stop, leave, ros_context
 from sd_seg_ros.support.errors import InputError
@@ -23,6 +25,7 @@ from sd_seg_ros.support.errors import InputError
 log = logging.getLogger(__name__)
 
 STILLS_RATE_HZ = 10.0
+CATCH_UP_S = 0.1  # after a longer stall, it goes on from there and sends no burst
 
 
 class Camera(Node):
@@ -54,8 +57,9 @@ class Camera(Node):
             info.k, info.p = matrix.flatten(), np.pad(matrix, ((0, 0), (0, 1))).flatten()
             self._info.publish(info)
 
-    def send(self, rgb: np.ndarray) -> None:
-        header = Header(stamp=self.get_clock().now().to_msg(), frame_id="camera")
+    def send(self, rgb: np.ndarray, stamp: Any = None, frame_id: str = "") -> None:
+        stamp = stamp or self.get_clock().now().to_msg()
+        header = Header(stamp=stamp, frame_id=frame_id or "camera")
         self.describe(header, rgb.shape[:2])
         if not self._compressed:
             return self.publisher.publish(image_message(rgb, header))
@@ -64,28 +68,49 @@ class Camera(Node):
         self.publisher.publish(CompressedImage(header=header, format=form, data=jpeg))
 
 
-def paced(
-    source: Source, rate_hz: float | None, stop: Stop, slower: float = 1.0
-) -> Iterator[np.ndarray]:
-    """Yields each frame when it is due: at `rate_hz`, or else at the footage's own times."""
-    due, previous_s, sent = time.monotonic(), 0.0, 0
-    for frame in source.frames():
-        if isinstance(frame.picture, InputError):
-            log.warning("%s", frame.picture)
-            continue
-        if rate_hz or frame.time_s is None:
-            due += slower / (rate_hz or STILLS_RATE_HZ)
-        elif not source.live:
-            due, previous_s = due + slower * (frame.time_s - previous_s), frame.time_s
-        due = max(due, time.monotonic())  # after a stall, go on rather than catch up in a burst
-        while (wait_s := due - time.monotonic()) > 0 and not stop.requested:
-            time.sleep(min(wait_s, 0.1))
+def _play_once(
+    source: Source,
+    camera: Camera,
+    others: BagTopics | None,
+    rate_hz: float | None,
+    slower: float,
+    stop: Stop,
+) -> None:
+    frames, sent = source.frames(), 0
+    items = others.among(frames) if others else ((each.time_s, each) for each in frames)
+    for time_s, item in (
+        items if source.live and not rate_hz else _paced(items, rate_hz, slower, stop)
+    ):
         if stop.requested:
             return
-        sent += 1
-        yield frame.picture
+        if not isinstance(item, Frame):
+            assert others
+            others.publish(item, time_s or 0.0)
+        elif isinstance(item.picture, InputError):
+            log.warning("%s", item.picture)
+        else:
+            stamp = others and others.stamp(item.stamp_ns or 0, time_s or 0.0)
+            camera.send(item.picture, stamp, item.frame_id)
+            sent += 1
     if not sent:
         raise InputError("the source has no frame that can be read")
+
+
+def _paced(
+    items: Iterable[tuple[float | None, Any]], rate_hz: float | None, slower: float, stop: Stop
+) -> Iterator[tuple[float | None, Any]]:
+    """Yields each when it is due: frames at `rate_hz`, or else all at their own times."""
+    due, previous_s = time.monotonic(), None
+    for time_s, item in items:
+        if rate_hz or time_s is None:
+            due += isinstance(item, Frame) * slower / (rate_hz or STILLS_RATE_HZ)
+        else:  # the first waits a period too, or a loop would join its ends
+            due += slower * (1 / STILLS_RATE_HZ if previous_s is None else time_s - previous_s)
+            previous_s = time_s
+        due = max(due, time.monotonic() - CATCH_UP_S)
+        while (wait_s := due - time.monotonic()) > 0 and not stop.requested:
+            time.sleep(min(wait_s, 0.1))
+        yield time_s, item
 
 
 def run(
@@ -104,13 +129,16 @@ def run(
         camera = Camera(compressed, best_effort, fov_deg)
         RosLog.install(camera)
         log.info("publishing on %s", camera.publisher.topic_name)
+        others = None
+        if isinstance(source, BagSource):
+            info = info_topic(camera.publisher.topic_name)
+            others = BagTopics(camera, source, info, bool(fov_deg), not rate_hz, slower)
         while wait and not stop.requested and not camera.publisher.get_subscription_count():
             time.sleep(0.05)
         if wait:
             time.sleep(0.5)  # a subscriber may renew its subscription to match our reliability
         while not stop.requested:
-            for rgb in paced(source, rate_hz, stop, slower):
-                camera.send(rgb)
+            _play_once(source, camera, others, rate_hz, slower, stop)
             if not loop:
                 break
         leave(camera)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +82,9 @@ def test_stills_get_a_clearance_from_a_field_of_view_and_a_pose(run, tmp_path):
         write_image(tmp_path / f"in/{name}.png", bags.painted(render(LENS, MOUNT, blocks)[0], 0))
     pose = "--set", "camera_height_m=0.6", "--set", "camera_pitch_deg:=15"
     assert clearances(run(tmp_path / "in", "--fov", 80, *pose)[1]) == pytest.approx([1.9, 10], 0.1)
-    assert "clearance_m" not in run(tmp_path / "in", *pose)[1][0]
+    for half in pose, ("--fov", 80):
+        assert "clearance_m" not in run(tmp_path / "in", *half)[1][0]
+        assert "a clearance needs" in run(tmp_path / "in", *half, "--turn", 12)[0].err
 
 
 def test_the_file_yields_to_flags_and_they_to_set(tmp_path, caplog):
@@ -136,6 +139,24 @@ def test_a_moment_has_the_path_ahead_up_to_a_jump(tmp_path):
     assert moment.intrinsics.sees_as(LENS) and moment.mount.near(MOUNT)
     on_ground = moment.measurement.points @ MOUNT.rotation.T + MOUNT.position
     assert on_ground[:, 0].max() == pytest.approx(3.2, abs=0.01)
+
+
+@pytest.mark.newest_only
+def test_memory_stays_flat_with_every_sensor(run, tmp_path):
+    points, peaks = np.random.default_rng(0).uniform(-9, 9, (30_000, 3)), []  # half a megabyte
+    for seconds in 3, 10, 60:  # the first run imports
+        recorder = standing_camera()
+        for time_s in np.arange(0, seconds, 0.5):
+            recorder.add("/points", time_s, bags.cloud(time_s, "optical", points))
+            recorder.add("/odom", time_s, bags.odometry(time_s, Pose.on_ground(time_s / 9, 0, 0)))
+            if time_s % 2 == 0 and not 0.2 < time_s / seconds < 0.7:  # with a long outage
+                recorder.frame(time_s, depth_after_s=0)
+        bag = recorder.write(tmp_path / str(seconds))
+        tracemalloc.start()
+        assert run(bag, "--against", "/points", "--set", f"depth_topic={DEPTH}")[0].status == 0
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < peaks[1] + 3e6
 
 
 def test_a_real_model_runs_a_bag_without_ros(tmp_path):

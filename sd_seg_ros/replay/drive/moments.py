@@ -90,6 +90,8 @@ class Drive:
         self.has_lens = bool(self.info_topic or fov_deg)
         self._rectified = self.options.rectified or names_rectified(self.topic)
         self._given_mount = self.options.mounts().get(self.options.camera_names[0])
+        has_tf = self.bag and not {TF, TF_STATIC}.isdisjoint(self.bag.types)
+        self.has_pose = bool(self._given_mount or has_tf)
         self._begin(Clock(0))
 
     def moments(self) -> Iterator[Moment]:

@@ -62,7 +62,7 @@ class Film:
         if self._size is None and isinstance(shot, str):
             self._unsized.append((shot, count))
             return
-        if self._size is None:
+        if self._size is None and not isinstance(shot, str):
             self._open((shot.shape[0] // 2 * 2, shot.shape[1] // 2 * 2))
         self._encode(shot, count)
 
