@@ -144,7 +144,7 @@ def test_a_moment_has_the_path_ahead_up_to_a_jump(tmp_path):
 @pytest.mark.newest_only
 def test_memory_stays_flat_with_every_sensor(run, tmp_path):
     points, peaks = np.random.default_rng(0).uniform(-9, 9, (30_000, 3)), []  # half a megabyte
-    for seconds in 3, 10, 60:  # the first run imports
+    for seconds in 1, 24, 72:  # the first run imports
         recorder = standing_camera()
         for time_s in np.arange(0, seconds, 0.5):
             recorder.add("/points", time_s, bags.cloud(time_s, "optical", points))
