@@ -95,7 +95,8 @@ def _of_assignment(assignment: str) -> dict[tuple[str, str], Any]:
     name, equals, value = (each.strip() for each in assignment.replace(":=", "=", 1).partition("="))
     if not equals:
         raise InputError(f"--set must be NAME=VALUE, such as range_m=5, got {assignment!r}")
-    if not (homes := [home for home in HOMES if name in (home[1], ".".join(home))]):
+    homes = [home for home in HOMES if name in (home[1], ".".join(home))]
+    if not (homes or name.startswith(ROS_OWN)):
         raise InputError(f"--set: {unknown_name(name, [name for _, name in HOMES])}")
     return dict.fromkeys(homes, value)
 

@@ -70,7 +70,8 @@ class ResultFolder:
 
     def finish(self, source: str, caveats: Sequence[str]) -> None:
         """Raises InputError if no frame could be read."""
-        self._write_report(source, caveats)
+        if self.card.frames:
+            self._write_report(source, caveats)
         (self.folder / IN_PROGRESS).unlink(missing_ok=True)
         if self.folder == self._goal and self.card.frames:
             return

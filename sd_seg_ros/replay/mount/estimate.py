@@ -81,7 +81,7 @@ def _estimate(source: BagSource, options: CostmapOptions, name: str) -> Estimate
 
     def moments(drive: Drive) -> Iterator[Moment]:
         nonlocal frame_id
-        for moment in track(drive.moments(), name, drive.source.count):
+        for moment in track(drive.moments(), f"frames, for {name}", None):
             frame_id = moment.frame.frame_id
             given.extend([Mount.over(Plane.below(moment.mount))] if moment.mount else [])
             yield moment
