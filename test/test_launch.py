@@ -120,3 +120,38 @@ def test_adding_the_camera_twice_changes_nothing_and_other_distributions_are_ref
     assert with_camera(once, "jazzy") == once
     with pytest.raises(InputError, match="humble, jazzy, kilted"):
         with_camera(once, "foxy")
+
+
+def local_costmap(parameters):
+    return parameters["local_costmap"]["local_costmap"]["ros__parameters"]
+
+
+@pytest.mark.parametrize(
+    ("given", "width_m", "radius_m", "margin_m"),
+    [
+        ({"robot_radius": 0.22}, 0.44, 0.22, 0.32),
+        ({"footprint": "[[0.4, 0.3], [0.4, -0.3], [-0.2, -0.3], [-0.2, 0.3]]"}, 0.6, 0.5, 0.5),
+    ],
+)
+def test_our_nodes_take_the_footprint_from_nav2(given, width_m, radius_m, margin_m):
+    local_costmap(robot := yaml.safe_load(ROBOT)).update(given)
+    merged = with_camera(robot, "jazzy")
+    costmap = CostmapOptions().updated(merged["/**/costmap"]["ros__parameters"])
+    planner = PlannerOptions().updated(merged["/**/planner"]["ros__parameters"])
+    assert (costmap.robot_width_m, costmap.footprint_radius_m) == (width_m, radius_m)
+    assert planner.margin_m == margin_m and planner.needs_clearance
+    local_costmap(robot)["footprint"] = "[[1, 2], [3"
+    with pytest.raises(InputError, match="footprint"):
+        with_camera(robot, "jazzy")
+
+
+def test_a_static_layer_of_the_robots_does_not_erase_ours():
+    local_costmap(robot := yaml.safe_load(ROBOT)).update(
+        plugins=["map", "voxels", "inflation_layer"], map={"plugin": "nav2_costmap_2d::StaticLayer"}
+    )
+    local = local_costmap(merged := with_camera(robot, "jazzy"))
+    assert local["plugins"] == ["map", "seg_container", "voxels", "inflation_layer"]
+    assert local["seg_container"]["seg_layer"]["map_topic"] == "/seg/costmap"
+    assert with_camera(merged, "jazzy") == merged
+    local = local_costmap(with_camera(robot, "humble"))
+    assert local["use_maximum"] and not local["track_unknown_space"]

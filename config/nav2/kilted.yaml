@@ -68,6 +68,6 @@ collision_monitor:
     creep: 1.0  # Nav2's speed limit already slows the robot on doubt
     needs_clearance: true
     deceleration: 1.0  # measure yours
-    margin_m: 0.7
+    margin_m: 0.7  # unless your local costmap has a footprint or a radius to take it from
     input_twist: auto  # Kilted's Nav2 sends TwistStamped
     output_twist: auto  # as the base subscribes

@@ -296,11 +296,7 @@ def _view(
 
     # An obstacle whose foot is below the picture may touch the robot.
     anywhere = np.flatnonzero(rays_blocked_anywhere(projection, scan, remembered))
-    behind_origin_m = np.maximum(-projection.directions[anywhere] @ projection.foot, 0)
-    touching, is_solid = (
-        projection.points(anywhere, TOUCHING_M + behind_origin_m),
-        scan.solid[anywhere],
-    )
+    touching, is_solid = _touching(projection, anywhere), scan.solid[anywhere]
 
     clearance = seen_clearance(projection, scan, frame.classes)
     clearance = Clearance(0.0, "below_view") if len(anywhere) else clearance
@@ -316,3 +312,11 @@ def _view(
         clearance=clearance if projection.reach_m else None,
         blind_m=projection.blind_m or float(projection.edge_m.min()),
     )
+
+
+def _touching(projection: Projection, rays: np.ndarray) -> np.ndarray:
+    """Where these rays leave the footprint. Inside it, Nav2 would also forbid backing away."""
+    foot, radius_m = projection.foot, projection.options.footprint_radius_m
+    nearest_m = -projection.directions[rays] @ foot  # to the origin, along each ray
+    half_chord_m = np.sqrt((radius_m**2 - foot @ foot + nearest_m**2).clip(0))
+    return projection.points(rays, TOUCHING_M + (nearest_m + half_chord_m).clip(0))

@@ -85,6 +85,13 @@ class CostmapOptions(Settings):
     robot_width_m: float = setting(
         0.6, "The robot's width with a margin: the corridor that must be free.", 0.05, 10, live=True
     )
+    footprint_radius_m: float = setting(
+        0.0,
+        "An obstacle of unknown position is published outside this circle.",
+        0,
+        20,
+        live=True,
+    )
     min_free: float = setting(
         0.55, "Ground is free if the probability of that is at least this.", 0.01, 0.99, live=True
     )

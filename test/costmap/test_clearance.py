@@ -44,6 +44,14 @@ def test_a_wall_before_the_visible_ground_is_reported_no_farther(x):
     assert found.grid.costs.max() == 100 and not (found.grid.costs == 0).any()
 
 
+@pytest.mark.parametrize("forward_m", [-0.1, 0.2])
+def test_what_may_touch_the_robot_is_published_just_outside_its_footprint(forward_m):
+    camera = Pose.of_camera(0.6, 15, forward_m)
+    found = look(labels_of(wall(0.5), camera=camera), camera=camera, footprint_radius_m=0.3)
+    assert found.clearance.metres == 0
+    assert np.hypot(*found.obstacles.T) == pytest.approx(0.35, abs=0.01)
+
+
 def test_the_corridor_is_as_wide_as_the_robot_and_ends_where_the_view_does():
     beside = labels_of(block(3, 0.7))
     assert look(beside).clearance.metres == 10 and look(beside, range_m=6).clearance.metres == 6

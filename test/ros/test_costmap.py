@@ -24,6 +24,7 @@ from std_srvs.srv import Trigger
 from sd_seg_ros.costmap.camera import Intrinsics, Pose
 from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.ros.classes import ClassAnnouncer
+from sd_seg_ros.ros.costmap.messages import cloud_message
 from sd_seg_ros.ros.costmap.outputs import CostmapOutputs
 from sd_seg_ros.ros.messages import LATCHED, image_message, stamp_seconds, status_message
 from sd_seg_ros.safety.monitor import Verdict
@@ -140,6 +141,7 @@ def test_the_grid_follows_the_scene_the_flags_and_silence():
         points = np.frombuffer(cloud.data, np.float32).reshape(cloud.width, 3)
         assert np.median(distance_to_box(points[:, :2])) < 0.06
         assert points[:, 2] == pytest.approx(0.2)
+        assert cloud_message(np.array([[1.0, 0]]), 0.2, Header()).width == 6  # Nav2's min_points
 
         for flag, cost in (("unsafe", 80), ("fault", -1)):
             inputs[flag].data = True

@@ -17,6 +17,8 @@ from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.costmap.pipeline import Output
 from sd_seg_ros.ros.messages import byte_array
 
+MONITOR_POINTS, NEAR_M = 6, 2.5  # Nav2's collision monitor ignores fewer points
+
 
 def grid_message(grid: Grid, header: Header, ground_z: float) -> OccupancyGrid:
     message = OccupancyGrid(header=header, data=array.array("b", grid.costs.tobytes()))
@@ -94,7 +96,8 @@ def read_costmap_status(message: DiagnosticArray) -> CostmapStatus:
 
 
 def cloud_message(points: np.ndarray, z: float, header: Header) -> PointCloud2:
-    """From (N, 2), all at one height."""
+    """From (N, 2), all at one height. Near points are repeated, so that a small obstacle counts."""
+    points = np.repeat(points, np.where(np.hypot(*points.T) < NEAR_M, MONITOR_POINTS, 1), 0)
     xyz = np.column_stack([points, np.full(len(points), z)]).astype("<f4")
     return PointCloud2(
         header=header,
