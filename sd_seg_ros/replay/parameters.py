@@ -10,6 +10,7 @@ from sd_seg_ros.media.frames import Frame, Source
 from sd_seg_ros.safety.options import SafetyOptions
 
 OTHER_CLOCK_S = 24 * 3600  # no frame is delayed this long
+DISCOVERY_S = 2.0  # that a recorder may take to find a topic
 
 
 @dataclass(frozen=True)

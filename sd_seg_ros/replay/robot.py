@@ -13,7 +13,7 @@ from sd_seg_ros.media.frames import Frame, Source
 from sd_seg_ros.perception import Perception, Report
 from sd_seg_ros.replay.corridor import CorridorStack, Published, published_maps
 from sd_seg_ros.replay.drive.moments import Drive, Input, Moment
-from sd_seg_ros.replay.parameters import RobotOptions, has_other_clock
+from sd_seg_ros.replay.parameters import DISCOVERY_S, RobotOptions, has_other_clock
 from sd_seg_ros.replay.scoring.truth import Scene, driven_straight_m, scene_of, truth_of
 from sd_seg_ros.replay.steps import Outage, Reading, Step
 from sd_seg_ros.safety.monitor import Monitor
@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 POLL_S = 0.04  # as the costmap node's timer
 WAIT_S = 0.25  # for a frame's depth or odometry, after which it gets the clearance that stands
 IDLE_S = 5.0  # into an outage, after which polling changes nothing
-DISCOVERY_S = 2.0  # that a recorder may take to find the camera
 BEYOND_M = 0.5  # that the robot must drive past a clearance's end, to prove that ground free
 
 

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from sd_seg_ros.replay.parameters import RobotOptions
+from sd_seg_ros.costmap.faults import Fault
+from sd_seg_ros.replay.parameters import DISCOVERY_S, RobotOptions
 from sd_seg_ros.replay.scoring.rates import Rate, poisson_interval
 from sd_seg_ros.replay.steps import Outage, Reading, Step
 from sd_seg_ros.safety.reasons import names
@@ -27,6 +28,8 @@ class Scorecard:
         self.reasons: Counter[str] = Counter()
         self.ended_by: Counter[str] = Counter()
         self.costmap_faults: dict[str, str] = {}  # the first detail of each
+        self.only_at_start: set[str] = set()  # those that show a recorder finding its topics
+        self._has_started = False
         self.compared, self.unmeasured, self.why_unmeasured = False, 0, ""
         self.too_long, self.needlessly_short = Rate(), Rate()
         self.too_long_ahead, self.needlessly_short_ahead = Rate(), Rate()
@@ -63,8 +66,7 @@ class Scorecard:
         if step.readings and step.planner:
             output = step.readings[0].output
             self.ended_by[output.clearance.ended_by] += 1
-            if output.fault:
-                self.costmap_faults.setdefault(output.fault.cause.value, output.fault.detail)
+            self._add_fault(output.fault, time_s)
             self.stopped.add(step.planner.scale == 0, second)
         self.compared |= step.compared
         if step.compared and not any(each.truth for each in step.readings):
@@ -128,6 +130,15 @@ class Scorecard:
             totals["distance_m"] = round(self.distance_m, 2)
             totals |= {"driven_over": self.driven_over.summary(), "needless_stops": stops}
         return totals
+
+    def _add_fault(self, fault: Fault | None, time_s: float | None) -> None:
+        if fault:
+            self.costmap_faults.setdefault(fault.cause.value, fault.detail)
+            self.only_at_start.discard(fault.cause.value)
+        elif not self._has_started:
+            self._has_started = True
+            if time_s is not None and time_s <= DISCOVERY_S:
+                self.only_at_start = set(self.costmap_faults)
 
     def _add_reading(self, reading: Reading, second: int) -> None:
         truth, copies = reading.truth, 1 if reading.turn_deg else 2

@@ -87,14 +87,13 @@ def _of_the_costmap(card: Scorecard) -> list[Finding]:
     if not card.ended_by:
         text = "There is no clearance. That needs camera_info or --fov, and the camera's pose."
         return [Finding(Level.NOTE, text)]
-    found = [
-        Finding(
-            Level.BAD,
-            f"The costmap had the fault {name} on {card.ended_by[name]} frames: {detail}.",
-        )
-        for name, detail in card.costmap_faults.items()
-        if name != "perception_fault"
-    ]
+    found = []
+    for name, detail in card.costmap_faults.items():
+        text = f"The costmap had the fault {name} on {card.ended_by[name]} of {card.frames} frames"
+        if name in card.only_at_start:
+            found.append(Finding(Level.NOTE, f"{text}, all at the start of the recording."))
+        elif name != "perception_fault":
+            found.append(Finding(Level.BAD, f"{text}: {detail}."))
     stopped = card.stopped
     text = f"The example planner would have stood still on {stopped.count} of {stopped.of} frames."
     found.append(Finding(Level.NOTE, text))

@@ -77,6 +77,16 @@ def test_depth_is_used_when_it_is_set_and_its_loss_is_a_fault(run, tmp_path):
     assert f"It has {DEPTH}" in run(bag, "--set", "depth_topic=/depth")[0].err
 
 
+def test_a_fast_camera_with_late_depth_gets_the_clearance_that_stands(run, tmp_path):
+    recorder = standing_camera()
+    for time_s in np.arange(24) / 30:
+        blocks = [block(2, label=ROAD)] * bool(time_s > 0.39)
+        recorder.frame(time_s, blocks, depth_after_s=0.08)
+    outcome, rows, _ = run(recorder.write(tmp_path / "bag"), "--set", f"depth_topic={DEPTH}")
+    assert len(rows) == 24 and min(clearances(rows[3:12])) > 5 and max(clearances(rows[20:])) < 2
+    assert "no_depth on 2 of 24 frames, all at the start" in outcome.out
+
+
 def test_stills_get_a_clearance_from_a_field_of_view_and_a_pose(run, tmp_path):
     for name, blocks in ("a", [wall(2)]), ("b", []):
         write_image(tmp_path / f"in/{name}.png", bags.painted(render(LENS, MOUNT, blocks)[0], 0))

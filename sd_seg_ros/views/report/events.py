@@ -24,6 +24,7 @@ class Event:
     detail: str = ""
     shown: str = ""
     video_s: float = 0.0
+    is_wide: bool = False  # so that its pictures go one above the other
     pictures: dict[str, str] = field(default_factory=dict)  # JPEG in base64, by caption
 
     @property

@@ -25,7 +25,7 @@ from sd_seg_ros.views.report.wording import KINDS, kind_of
 
 PAGE, VIDEO = "report.html", "overlay.webm"
 STILL_S = 0.4  # in the video
-WORST_MOMENTS, PICTURE_WIDTH = 6, 640
+WORST_MOMENTS, PICTURE_WIDTH, WIDE = 6, 640, 2.2
 ERRORS = {"too_long": "too_long", "needlessly_short": "short", "driven_over": "short"}
 
 
@@ -116,6 +116,7 @@ class RunPage:
         pictures = {}
         if (overlay := entry.overlay(corridor)) is not None:
             pictures = {"Camera": entry.report.frame.rgb, "Overlay": overlay}
+            event.is_wide = overlay.shape[1] > WIDE * len(overlay)
         if corridor and corridor.output.surroundings:
             pictures["From above"] = from_above(corridor)
         event.pictures = {caption: _encoded(rgb) for caption, rgb in pictures.items()}
