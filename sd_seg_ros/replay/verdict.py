@@ -10,6 +10,8 @@ from sd_seg_ros.replay.scorecard import Scorecard
 from sd_seg_ros.views.report.findings import Finding, Level
 from sd_seg_ros.views.report.wording import KINDS
 
+PROVEN = 0.1  # a share of clearances that were too long, which a recording must rule out
+
 
 def score(
     source: Source,
@@ -47,11 +49,14 @@ def _of_the_truth(card: Scorecard) -> list[Finding]:
             return found
     if (rate := card.too_long).of:
         text = f"The clearance was too long in {rate} of the corridors with an obstacle."
-        found.append(Finding(Level.BAD if rate.count else Level.GOOD, text))
+        unless_bad = Level.GOOD if rate.interval and rate.interval[1] <= PROVEN else Level.NOTE
+        if not rate.count and unless_bad == Level.NOTE:
+            text += " That is too little to rely on: record more obstacles."
+        found.append(Finding(Level.BAD if rate.count else unless_bad, text))
         margin_m, given_m = card.margin_m or 0, card.options.planner.margin_m
         text = f"A margin_m of {margin_m:.2f} would have covered 99% of the obstacles."
         text += f" The planner has {given_m:g}."
-        found.append(Finding(Level.BAD if margin_m > given_m else Level.GOOD, text))
+        found.append(Finding(Level.BAD if margin_m > given_m else unless_bad, text))
     else:
         found.append(Finding(Level.NOTE, "No corridor held an obstacle, so stopping is untested."))
     if (rate := card.needlessly_short).of:

@@ -80,7 +80,9 @@ def test_a_stretch_can_be_scored_without_files(tmp_path):
 def test_turned_corridors_have_their_own_clearance_and_truth(run, tmp_path):
     recorder = standing_camera()
     recorder.frame(0, [block(3, 3 * np.tan(np.radians(12)), (0.2, 0.2, 0.5))], depth_after_s=0)
-    _, (row,), summary = run(recorder.write(tmp_path / "bag"), "--against", DEPTH, "--turn", 12)
+    bag = recorder.write(tmp_path / "bag")
+    outcome, (row,), summary = run(bag, "--against", DEPTH, "--turn", 12)
+    assert "too little to rely on" in outcome.out
     left, right = row["turned"]
     assert left["turn_deg"] == 12 and left["measured_m"] == pytest.approx(3.06, abs=0.04)
     assert left["clearance_m"] == pytest.approx(2.9, abs=0.2)
