@@ -16,4 +16,5 @@ class SetConfig(BaseModel):
     labels: dict[str, list[str]] = {}  # the classes that a label may be, the likeliest first
     hides: list[str] | None = None  # classes that may lie under any label. None: unused ones
     hold_out: list[str] = []
+    taught: bool = True  # whether a teacher completes its masks, which takes time
     ordinary: bool = True  # whether its frames are normal to the model's own calibration

@@ -130,7 +130,8 @@ def test_one_command_trains_the_teacher_and_each_stage(capsys, toy_data, rooms, 
     [
         ("extends: robots\nsteps: 5", "steps: Extra inputs"),
         ("extends: robots\nstages: [{step: 5}]", "did you mean 'steps'"),
-        ("extends: robots\nsets: [{path: a, weight: -1}]", "sets.0.weight"),
+        ("extends: robots\nsets: [{path: camvid, weight: -1}]", "sets.0.weight"),
+        ("extends: robots\nsets: [{weight: 1}]", "each set must have a path"),
         ("extends: nowhere.yaml", "nowhere.yaml"),
         ("stages: [{}]", "sets: Field required"),
     ],
@@ -139,3 +140,22 @@ def test_a_faulty_config_is_refused_by_name(tmp_path, text, message):
     (path := tmp_path / "run.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_run(str(path))
+
+
+@pytest.mark.parametrize("name", ["vista-2", "vista_fast-2", "sprint-3"])
+def test_a_shipped_run_keeps_the_shared_sets_and_may_change_them(name):
+    sets = {str(each.path): each for each in load_run(name).sets}
+    assert sets["nyu"].labels["wall"] == ["building"] and "stairs" in sets
+    assert sets["nyu"].taught == (name != "sprint-3")
+
+
+def test_only_a_labels_outline_may_be_the_further_class(toy_data, rooms):
+    meanings = {"not floor": ["not floor"], "outline of floor": ["floor", "sky"]}
+    sets = [SetConfig(path=toy_data), SetConfig(path=rooms, hides=[], labels=meanings)]
+    first = Dataset(toy_data)
+    train, _ = load_mixture(first, sets, first.classes.including("floor", (1, 2, 3)))
+    labels, table = train.labels[len(train) - 1].numpy(), train.labels_table
+    on_floor, may_be_sky = table.main[labels] == FLOOR, table.likelihood[labels, SKY] == 1
+    top = on_floor[:, -1].argmax()
+    assert may_be_sky[top : top + 2, -1].all() and not may_be_sky[top + 2 :, -1].any()
+    assert on_floor[top:, -1].all()

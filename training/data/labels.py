@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+import cv2
 import numpy as np
 
 from sd_seg_ros.support.errors import InputError
@@ -16,6 +17,8 @@ from sd_seg_ros.support.errors import InputError
 VOID = 255  # a pixel that counts in no loss and no metric
 UNKNOWN = "unknown"  # the name of the last column
 HIDDEN = 0.2
+OUTLINE = "outline of "  # before a label's name
+OUTLINE_WIDTH = 0.025  # of the picture's height: about that of a kerb
 MOST_NAMED = 4  # classes, for a label to have a main one
 
 # The classes that robots need beyond CamVid's, and what each is in a set that lacks it
@@ -70,6 +73,14 @@ def columns_of(names: Iterable[str], classes: Sequence[str]) -> list[int]:
     named = [known.index(name) for name in names if name in known]
     others = (n for n, name in enumerate(known) if name not in excluded and n not in named)
     return [*named, *others] if excluded else named
+
+
+def with_outline(labels: np.ndarray, label: int, outline: int) -> np.ndarray:
+    """A copy in which that label's pixels near any other label have the id `outline`."""
+    inside = labels == label
+    reach = 2 * round(OUTLINE_WIDTH * len(labels)) + 1
+    core = cv2.erode(inside.view(np.uint8), np.ones((reach, reach), np.uint8))
+    return np.where(inside & (core == 0), np.uint8(outline), labels)
 
 
 def counted_as(classes: Sequence[str], wanted: Sequence[str]) -> np.ndarray:

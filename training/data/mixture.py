@@ -26,7 +26,15 @@ from sd_seg_training.data.formats import folders
 from sd_seg_training.data.formats.exports import read_export
 from sd_seg_training.data.formats.folders import Pair
 from sd_seg_training.data.frame_cache import FrameCache, Load, Loaded
-from sd_seg_training.data.labels import HIDDEN, MOST_NAMED, VOID, LabelTable, columns_of
+from sd_seg_training.data.labels import (
+    HIDDEN,
+    MOST_NAMED,
+    OUTLINE,
+    VOID,
+    LabelTable,
+    columns_of,
+    with_outline,
+)
 from sd_seg_training.data.split import Split, rare_classes, spread, value_counts
 from sd_seg_training.set_config import SetConfig
 
@@ -66,6 +74,7 @@ def load_mixture(
     """
     classes, cache = classes or first.classes, FrameCache()
     read = _read_sets(first, sets or [SetConfig(path=first.root)], cache)
+    read = [_with_outlines(each, cache) for each in read]
     table, frames = LabelTable(len(classes.names)), list[_Frame]()
     first_counts = _counts(read[0].frames)
     for each in read:
@@ -73,7 +82,8 @@ def load_mixture(
         values = np.array(list(map(table.add, likelihood, main)), np.uint8)
         train, val = ([f for f in each.frames if f.held_out == held] for held in (False, True))
         frames += _relabelled(val, values, cache)
-        if complete and train and (each is not read[0] or each.config.labels):
+        is_taught = each.config.taught and (each is not read[0] or each.config.labels)
+        if complete and train and is_taught:
             if each.config.hides is None:
                 likelihood = _hiding_unused(likelihood, _counts(train), first_counts, classes.names)
             masks = dict(complete(_split(train, classes), likelihood))
@@ -163,6 +173,19 @@ def _read_place(
     if blank := len(listed) - len(frames):
         log.warning("left out %d frames of %s with nothing in them", blank, place)
     return _Set(config, classes.names, frames)
+
+
+def _with_outlines(data: _Set, cache: FrameCache) -> _Set:
+    """Gives a label's outline an id of its own, if the config says what that may be."""
+    names, frames = [name.lower() for name in data.names], data.frames
+    for key in map(str.lower, data.config.labels):
+        if key.startswith(OUTLINE) and (name := key.removeprefix(OUTLINE)) in names:
+            marked = (
+                with_outline(f.labels().numpy(), names.index(name), len(names)) for f in frames
+            )
+            frames = [replace(f, labels=cache.put(m)) for f, m in zip(frames, marked, strict=True)]
+            names.append(key)
+    return _Set(data.config, (*data.names, *names[len(data.names) :]), frames)
 
 
 def _meanings(data: _Set, classes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

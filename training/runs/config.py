@@ -60,12 +60,23 @@ def load_run(name_or_path: str) -> RunConfig:
     values = _read(path)
     if "extends" in values:
         base = str(values.pop("extends"))
-        values = _read(shipped.get(base, path.parent / base)) | values
+        values = _extended(_read(shipped.get(base, path.parent / base)), values, path)
     try:
         return RunConfig.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+
+
+def _extended(base: dict[str, Any], own: dict[str, Any], path: Path) -> dict[str, Any]:
+    """A set with the path of one of the base's changes that one's settings. Others are added."""
+    sets: dict[str, dict[str, Any]] = {}
+    try:
+        for each in [*base.get("sets", ()), *own.get("sets", ())]:
+            sets[each["path"]] = sets.get(each["path"], {}) | each
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path}: sets must be a list, and each set must have a path") from error
+    return base | own | {"sets": list(sets.values())}
 
 
 def _read(path: Path) -> dict[str, Any]:

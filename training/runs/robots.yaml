@@ -1,26 +1,4 @@
-# The teacher of the shipped models, and the sets that they all share. models/README.md says where
-# each set comes from. This model learns from the masks alone, by what they do say.
-model: vista
-architecture: {backbone: dinov2-base, adapter_rank: 16, channels: 192, blocks: 4, decoder_channels: 48, stochastic_depth: 0.1}
-calibrate: false
-stages:
-  - steps: 2600
-    batch_size: 24
-    crop_size: 336
-    min_scale: 0.75
-    max_scale: 1.5
-    rare_crops: 0.4
-    pasted_crops: 0.1
-    pasted_things: 0.45
-    robot_views: 0.4
-    camera_artefacts: 0.1
-    bad_light: 0.08
-    learning_rate: 0.003
-    backbone_rate: 0.0005
-    hold_until: 0.2
-    class_weights_until: 0.75
-    loss_pixels: 600000
-
+# The classes and the sets that the shipped models share. models/README.md says where each set comes from.
 more_classes:
   floor: [222, 184, 135]
   terrain: [152, 251, 152]
@@ -34,11 +12,11 @@ foreign: [{path: trails, terms: research use}]
 sets:
   # Streets
   - path: camvid
-    weight: 20
+    weight: 24
     hold_out: ["0006R0_f03*"]
     hides: []
     labels:
-      sidewalk: [sidewalk, kerb]
+      outline of sidewalk: [sidewalk, kerb]
       tree: [tree, terrain]
       void: &outdoors [not floor, not furniture]
   - path: mapillary
@@ -59,7 +37,8 @@ sets:
     hold_out: *val
     hides: [pole, sign, fence, pedestrian, bicyclist, stairs, kerb, unknown]
     labels:
-      pavement: [sidewalk, kerb]
+      pavement: [sidewalk]
+      outline of pavement: [sidewalk, kerb]
       vegetation: [tree, terrain]
       void: *outdoors
   - path: india
@@ -81,19 +60,14 @@ sets:
     hides: [pole, sign, fence]
     ordinary: false
     labels:
-      road: [road, sidewalk, kerb]
+      road: [road, sidewalk]
+      outline of road: [road, sidewalk, kerb]
       grass: [terrain]
       water: []
       building: [building, stairs]
       mountain: [terrain, tree, building]
       foreground: [car, pedestrian, bicyclist, unknown, pole, sign, fence]
-  - {path: bochum, terms: free to use, weight: 5, hold_out: *val, hides: [], labels: &street {void: *outdoors}}
-  - {path: suburbs, terms: GPL-3.0, weight: 1.5, hides: [], labels: *street}
-  - {path: open_roads, terms: no licence stated, weight: 1.5, hides: [], labels: *street, ordinary: false}
-  - {path: cracked_highway, terms: MIT, weight: 0.7, hides: [], labels: *street}
-  - {path: california, terms: research use, weight: 1.2, hides: [], labels: *street, ordinary: false}
-  - {path: bucharest, terms: MIT, weight: 1, hides: [], labels: *street, ordinary: false}
-  - {path: fog, terms: research use, weight: 0.5, hides: [], labels: *street, ordinary: false}
+  - {path: bochum, terms: free to use, weight: 0.5, hold_out: *val, hides: [], labels: &street {void: *outdoors}}
   - {path: lund, terms: BSD-2-Clause, weight: 1, hold_out: [lund]}
 
   # Pavements
@@ -103,14 +77,15 @@ sets:
     hold_out: ["images/2[2-5]??"]
     hides: [sidewalk, pedestrian, pole, unknown]
     labels:
-      footpath: [sidewalk, kerb]
+      footpath: [sidewalk]
+      outline of footpath: [sidewalk, kerb]
       not footpath (includes road): [not sidewalk, not floor, not furniture]
   - path: campus_robot
     terms: MIT
     weight: 2
     hides: [pole, car, pedestrian, bicyclist, kerb, unknown]
     labels:
-      sidewalk: [sidewalk, kerb]
+      outline of sidewalk: [sidewalk, kerb]
       void: *outdoors
 
   # Floors
@@ -181,7 +156,7 @@ sets:
       wall: *wall
       railing: [fence]
       stair: [stairs]
-  - {path: warehouse, terms: CC0, weight: 2, hides: [], labels: {void: [not road, not sidewalk, not terrain, not kerb, not sky, not tree]}}
+  - {path: warehouse, terms: CC0, weight: 0.7, hides: [], labels: {void: [not road, not sidewalk, not terrain, not kerb, not sky, not tree]}}
   - {path: rugs, terms: citation asked, weight: 1, hides: [], labels: {unused: [], void: *indoors}}
   - {path: stairs, terms: no licence stated, weight: 1.5, hides: [], ordinary: false, labels: {unused: [], floor: [floor, sidewalk]}}
 

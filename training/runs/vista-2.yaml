@@ -1,27 +1,23 @@
 extends: robots.yaml
-teacher: robots.yaml
 model: vista
-architecture: {token_size: 11, sparse_top: 0.37, adapter_rank: 16, blocks: 6, hidden_channels: 192}
-calibrate: true
+init: vista-1
+architecture: {token_size: 11, sparse_top: 0.37, blocks: 6}
 flagged_share: 0.12
 stages:
-  - steps: 4000
-    batch_size: 24
-    crop_size: 352
-    min_scale: 0.8
-    max_scale: 1.45
-    rare_crops: 0.4
+  - steps: 1000
+    distinct_crops: 2000
+    crop_size: 286
+    learning_rate: 0.005
+    min_scale: 0.85
+    max_scale: 1.4
+    rare_crops: 0.35
     pasted_crops: 0.1
     pasted_things: 0.6
-    robot_views: 0.45
-    camera_artefacts: 0.12
-    bad_light: 0.1
-    teacher_temperature: 0.75
-    learning_rate: 0.004
-    backbone_rate: 0.0006
-    anchor: 0.5
-    hold_until: 0.3
-    class_weights_until: 0.75
+    robot_views: 0.4
+    camera_artefacts: 0.1
+    bad_light: 0.06
+    hold_until: 0.2
+    class_weights_until: 0.8
     caution: 2
     disagreement: 1
-    loss_pixels: 600000
+    loss_pixels: 60000

@@ -1,27 +1,26 @@
 extends: robots.yaml
-teacher: robots.yaml
 model: vista_fast
-architecture: {token_size: 22, sparse_top: 0.37, adapter_rank: 24, mlp_share: 0.4, blocks: 7, hidden_channels: 160}
-calibrate: true
+init: vista_fast-1
+architecture: {token_size: 22, sparse_top: 0.37, blocks: 7}
 flagged_share: 0.12
+sets:
+  - {path: camvid, weight: 32}
+  - {path: dhaka_footpaths, weight: 5}
 stages:
-  - steps: 8000
-    batch_size: 32
-    crop_size: 352
-    min_scale: 0.8
-    max_scale: 1.45
-    rare_crops: 0.4
+  - steps: 2500
+    distinct_crops: 5600
+    crop_size: 308
+    learning_rate: 0.005
+    min_scale: 0.85
+    max_scale: 1.4
+    rare_crops: 0.35
     pasted_crops: 0.1
     pasted_things: 0.6
-    robot_views: 0.45
-    camera_artefacts: 0.12
-    bad_light: 0.1
-    teacher_temperature: 0.75
-    learning_rate: 0.004
-    backbone_rate: 0.001
-    anchor: 1.5
-    hold_until: 0.3
-    class_weights_until: 0.75
+    robot_views: 0.4
+    camera_artefacts: 0.1
+    bad_light: 0.06
+    hold_until: 0.2
+    class_weights_until: 0.8
     caution: 2
     disagreement: 1
-    loss_pixels: 600000
+    loss_pixels: 60000
