@@ -15,7 +15,7 @@ UNKNOWN, OBSTACLE = -1, 100
 
 # Whatever is named neither here nor by the user is an obstacle.
 USUAL = {
-    **dict.fromkeys(["road", "asphalt", "concrete", "floor", "path"], 0),
+    **dict.fromkeys(["road", "asphalt", "concrete", "floor", "path", "ground"], 0),
     **dict.fromkeys(["dirt", "gravel", "mulch"], 20),
     **dict.fromkeys(["sidewalk", "grass", "sand"], 40),
     "sky": UNKNOWN,

@@ -80,7 +80,8 @@ def test_kept_classes_survive_and_a_second_run_resumes(teach, site, tmp_path, st
 
 
 def test_with_no_marks_a_sprint_learns_from_the_larger_model(teach, tmp_path):
-    assert teach("--model", "vista_fast-1", steps=4).status == 0
+    done = teach("--model", "vista_fast-1", steps=4)
+    assert done.status == 0 and "Expect little or no gain" in done.err
     model = load_model(tmp_path / "run/model.safetensors")
     assert model.network.has_unknown
     assert model.architecture.family == "sprint" and {"CamVid", "DINOv2"} <= model.lineage.keys()

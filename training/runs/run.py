@@ -59,6 +59,7 @@ def run(
 
     with process_group(device) as (processes, device):
         job = Job(architecture, train, val, config.seed, device, cutouts, classes.by_id, processes)
+        job = replace(job, retains=init is not None)  # an earlier stage saw no other classes
         for recipe, stage in zip(config.stages, folders, strict=True):
             init = model = fit(job, recipe, stage, init)
     if not processes.is_main:

@@ -33,15 +33,9 @@ def sample_frames(sources: Sequence[Source], count: int) -> list[Frame]:
     for frame in track(chain.from_iterable(s.frames() for s in sources), "reading footage", total):
         if isinstance(frame.picture, InputError):
             errors.append(frame.picture)
-        elif contrast(rgb := frame.picture) >= SafetyOptions().min_contrast:
+        elif contrast(frame.picture) >= SafetyOptions().min_contrast:
             if usable % spacing == 0:
-                size = rgb.shape[:2]
-                size = (
-                    working_size(size, LARGEST_SIZE)
-                    if math.prod(size) > math.prod(LARGEST_SIZE)
-                    else size
-                )
-                kept.append(replace(frame, picture=resize_frame(rgb, size).copy()))
+                kept.append(at_training_size(frame))
             if len(kept) == 4 * count:
                 kept, spacing = kept[::2], 2 * spacing
             usable += 1
@@ -50,3 +44,9 @@ def sample_frames(sources: Sequence[Source], count: int) -> list[Frame]:
     if len(kept) < 2:
         raise InputError(f"the footage has {len(kept)} frames that are not blank; 2 are needed")
     return [kept[index] for index in spread(len(kept), count)]
+
+
+def at_training_size(frame: Frame) -> Frame:
+    size = frame.rgb.shape[:2]
+    size = working_size(size, LARGEST_SIZE) if math.prod(size) > math.prod(LARGEST_SIZE) else size
+    return replace(frame, picture=resize_frame(frame.rgb, size).copy())

@@ -1,4 +1,4 @@
-"""`teach --keep-classes`: merges the taught head and the original head into one model."""
+"""Merges the taught head and the original head into one model, which keeps its classes."""
 
 from __future__ import annotations
 
@@ -31,7 +31,11 @@ OUTLIER_SHARE = 0.02  # of the site's own tokens, that may count as dissimilar t
 
 
 @torch.no_grad()
-def merge_heads(original: Model, site: Model, marked: Split, footage: Split) -> Model:
+def merge_heads(original: Model, marked: Split | None, site: Model, footage: Split) -> Model:
+    """At the site, the classes under the marks give way to the new head. Without marks, all do.
+
+    People, vehicles and `unknown` never give way.
+    """
     known = [name.lower() for name in original.classes]
     added = [n for n, name in enumerate(site.classes) if name.lower() not in known]
     classes = (*original.classes, *(site.classes[n] for n in added))
@@ -57,16 +61,18 @@ def merge_heads(original: Model, site: Model, marked: Split, footage: Split) -> 
         network.layers.load_state_dict({prefix + k: v for k, v in weights.items()}, strict=False)
 
     extractor = FeatureExtractor(original, torch.device("cpu"), None)
-    replaced = _classes_under_marks(original, marked, extractor)
+    under = _classes_under_marks(original, marked, extractor) if marked else range(len(known))
+    replaced = [index for index in under if known[index] not in ROAD_USERS]
     network.layers["give_way"].get_buffer("giving")[replaced] = 1
     frames = (footage.images[index] for index in spread(len(footage), SITE_FRAMES))
     _fit_likeness(
         network.get_submodule("layers.likeness"), [extractor(_batch(each)) for each in frames]
     )
-    log.info(
-        "at this site your classes replace %s. To keep one, mark it under its own name",
-        ", ".join(original.classes[index] for index in replaced),
-    )
+    if marked:
+        log.info(
+            "at this site your classes replace %s. To keep one, mark it under its own name",
+            ", ".join(original.classes[index] for index in replaced),
+        )
     return replace(
         site, architecture=architecture, network=network, classes=classes, colours=tuple(colours)
     )
@@ -77,7 +83,7 @@ def _batch(image: Tensor) -> Tensor:
 
 
 def _classes_under_marks(original: Model, marked: Split, extractor: FeatureExtractor) -> list[int]:
-    """The classes that the original head predicts at the marks, except people and vehicles."""
+    """The classes that the original head predicts at the marks."""
     predicted: dict[int, Counter[int]] = {}
     for index in marked.labelled(SITE_FRAMES):
         image, marks = _batch(marked.images[index]), marked.labels[index].numpy()
@@ -88,7 +94,7 @@ def _classes_under_marks(original: Model, marked: Split, extractor: FeatureExtra
     often = {
         old for each in predicted.values() for old in each if each[old] >= MIN_SHARE * each.total()
     }
-    return sorted(old for old in often if original.classes[old].lower() not in ROAD_USERS)
+    return sorted(often)
 
 
 def _fit_likeness(layer: torch.nn.Module, tokens: list[Tensor]) -> None:

@@ -87,11 +87,11 @@ class Probe:
     bias: Tensor
 
     @classmethod
-    def fit(cls, features: Tensor, pixels: Tensor) -> Probe:
+    def fit(cls, features: Tensor, pixels: Tensor, importance: Tensor | float = 1.0) -> Probe:
         """Weights the examples so that every class counts equally, however many marks it has."""
         shares = pixels / pixels.sum(1, keepdim=True)
         # A token that only the edge of a mark touches counts less.
-        marked = (pixels.sum(1) / pixels.sum(1).quantile(0.8)).clamp(max=1)
+        marked = importance * (pixels.sum(1) / pixels.sum(1).quantile(0.8)).clamp(max=1)
         totals = marked @ shares
         weight = (marked * (shares @ (totals[totals > 0].mean() / totals.clamp(min=1)))).sqrt()
         bias, rows = shares.mean(0), features * weight[:, None]

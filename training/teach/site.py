@@ -1,9 +1,8 @@
-"""Trains a model on a site's footage, with labels from a few marks or from a larger model."""
+"""Trains a model on a site's labelled footage, and distils it into a faster one."""
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,22 +12,36 @@ import torch
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.network.lineage import Lineage
 from sd_seg_ros.network.presets import Architecture, preset, with_unknown
-from sd_seg_ros.network.weights import Model
-from sd_seg_ros.support.errors import InputError
+from sd_seg_ros.network.weights import Colour, Model
 from sd_seg_ros.support.progress import track
 from sd_seg_training.data import VOID, Split
 from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.recipe import Recipe
-from sd_seg_training.teach import site_report
-from sd_seg_training.teach.keep_classes import merge_heads
-from sd_seg_training.teach.probe import CrossValidation, FrameFeatures, Probe
 from sd_seg_training.train.finishing import Calibrating, as_stored, finish
 from sd_seg_training.train.fit import WEIGHTS, Job, fit
 from sd_seg_training.train.teacher import Teacher
 
-log = logging.getLogger(__name__)
-
 VAL_PERIOD = 10  # every Nth frame of the footage is held out, to fit the temperature
+
+
+def val_frames(count: int) -> range:
+    """Of so many frames of footage."""
+    return range(min(VAL_PERIOD, count) // 2, count, VAL_PERIOD)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The footage's pictures and then any marked ones, with their labels."""
+
+    pictures: Sequence[np.ndarray]
+    labels: Sequence[np.ndarray]
+    classes: tuple[str, ...]
+    colours: tuple[Colour, ...]
+
+    def split(self, frames: Iterable[int]) -> Split:
+        pairs = [(self.pictures[n], self.labels[n]) for n in frames]
+        images, labels = ([*map(torch.from_numpy, each)] for each in zip(*pairs, strict=True))
+        return Split(images, labels, self.classes, self.colours)
 
 
 @dataclass(frozen=True)
@@ -39,47 +52,22 @@ class SiteTrainer:
     device: torch.device
     cutouts: Cutouts | None
 
-    def from_marks(
+    def train_head(
         self,
-        marked: Split,
+        lesson: Lesson,
         architecture: Architecture,
         start: Model | None,
-        keep_classes: bool,
         recipe: Recipe,
         lineage: Lineage,
+        merge: Callable[[Model, Split], Model] | None = None,
     ) -> Model:
-        """Labels the footage with a linear probe, and trains a head on that and on the marks."""
-        if np.count_nonzero(marked.pixel_counts().sum(0)) < 2:
-            raise InputError("the marks must show two classes at least")
-        pictures = [
-            *(frame.rgb for frame in self.footage),
-            *(each.numpy() for each in marked.images),
-        ]
-        marks = {len(self.footage) + n: each.numpy() for n, each in enumerate(marked.labels)}
-        extracted = FrameFeatures(pictures, self.device)
-        features, pixels, frames = extracted.examples(marks, len(marked.classes))
-        probe, held_out = Probe.fit(features, pixels), CrossValidation.of(features, pixels, frames)
-        labels = [probe.labels(extracted, frame) for frame in range(len(pictures))]
-        for frame, mask in marks.items():
-            labels[frame] = np.where(mask == VOID, labels[frame], mask)
-        # Validation labels are sampled from the probe's cross-validated probabilities. Fitted to
-        # its most likely labels, the temperature would make the model sure of the probe's mistakes.
-        generator, logit_scale = torch.Generator().manual_seed(self.seed), held_out.logit_scale()
-        for frame in self._val_frames:
-            odds = (logit_scale * probe.pixel_scores(extracted, frame)).softmax(0).flatten(1).T
-            drawn = odds.multinomial(1, generator=generator)
-            labels[frame] = drawn.view(labels[frame].shape).byte().numpy()
-        to_mark = [self.footage[n] for n in probe.least_certain(extracted, list(marks))]
-        del extracted
-
-        train, val = self._splits(pictures, labels, marked.classes, marked.colours)
+        """`merge` joins the new head to another, given the frames that it was trained on."""
+        train, val = self._splits(lesson)
         model = self._fit("head", architecture, start, recipe, train, val, lineage)
-        if keep_classes and start:
-            model = merge_heads(start, model, marked, train)
+        if merge:
+            model = merge(model, train)
             train, val = (_renumbered(each, model) for each in (train, val))
-        model = self._finished(model, train, val, "model")
-        site_report.write(self.folder, model, self.footage, (marked.classes, held_out), to_mark)
-        return model
+        return self._finished(model, train, val, "model")
 
     def distil(
         self, teacher: Model, start: Model | None, recipe: Recipe, lineage: Lineage, name: str
@@ -91,37 +79,21 @@ class SiteTrainer:
         for_train, for_val = (
             Teacher(each, teacher.classes, self.device) for each in (sharp, teacher)
         )
-        pictures = [frame.rgb for frame in self.footage]
+        pictures, held_out = [frame.rgb for frame in self.footage], val_frames(len(self.footage))
         labels = [
-            (for_val if index in self._val_frames else for_train).labels(rgb)
+            (for_val if index in held_out else for_train).labels(rgb)
             for index, rgb in enumerate(track(pictures, "labelling", len(pictures)))
         ]
-        train, val = self._splits(pictures, labels, teacher.classes, teacher.colours)
+        train, val = self._splits(Lesson(pictures, labels, teacher.classes, teacher.colours))
         architecture = start.architecture if start else preset("sprint")
         architecture = with_unknown(architecture, True) if self.cutouts else architecture
         model = self._fit("student", architecture, start, recipe, train, val, lineage)
         return self._finished(model, train, val, name)
 
-    @property
-    def _val_frames(self) -> range:
-        return range(min(VAL_PERIOD, len(self.footage)) // 2, len(self.footage), VAL_PERIOD)
-
-    def _splits(
-        self,
-        pictures: Sequence[np.ndarray],
-        labels: Sequence[np.ndarray],
-        classes: tuple[str, ...],
-        colours: tuple[tuple[int, int, int], ...],
-    ) -> tuple[Split, Split]:
-        def of(frames: Sequence[int]) -> Split:
-            images, masks = (
-                [torch.from_numpy(each[n]) for n in frames] for each in (pictures, labels)
-            )
-            return Split(images, masks, classes, colours)
-
-        return of([n for n in range(len(pictures)) if n not in self._val_frames]), of(
-            self._val_frames
-        )
+    def _splits(self, lesson: Lesson) -> tuple[Split, Split]:
+        held_out = val_frames(len(self.footage))
+        train = (index for index in range(len(lesson.pictures)) if index not in held_out)
+        return lesson.split(train), lesson.split(held_out)
 
     def _fit(
         self,
@@ -133,7 +105,9 @@ class SiteTrainer:
         val: Split,
         lineage: Lineage,
     ) -> Model:
-        job = Job(architecture, train, val, self.seed, self.device, self.cutouts)
+        # A site's head need not retain classes: the first head does, if they are to be kept.
+        retains = stage != "head"
+        job = Job(architecture, train, val, self.seed, self.device, self.cutouts, retains=retains)
         model = replace(fit(job, recipe, self.folder / stage, start), lineage=lineage)
         if start and start.classes == model.classes:
             model = replace(model, ground=start.ground)

@@ -28,6 +28,7 @@ def write(
     footage: Sequence[Frame],
     marks: tuple[Sequence[str], CrossValidation] | None = None,
     to_mark: Sequence[Frame] = (),
+    ending: Sequence[str] = (),
 ) -> None:
     segmenter = Segmenter(model, 1, "cpu", "torch")
 
@@ -65,4 +66,4 @@ def write(
             "The least certain come first: " + ", ".join(plain(f.name) for f in to_mark[:TO_MARK]),
             sheet("mark_next.jpg", to_mark[:TO_MARK]),
         ]
-    write_atomically(folder / "report.md", ("\n\n".join(parts) + "\n").encode())
+    write_atomically(folder / "report.md", ("\n\n".join([*parts, *ending]) + "\n").encode())

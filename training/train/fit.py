@@ -39,6 +39,7 @@ class Job:
     cutouts: Cutouts | None = None
     by_id: Mapping[int, int] = field(default_factory=dict)  # from a mask's value to its class
     processes: Processes = ONE_PROCESS
+    retains: bool = True  # the listed classes that the first model knows and no frame shows
 
 
 def start_of(folder: Path) -> str | None:
@@ -55,12 +56,20 @@ def fit(job: Job, recipe: Recipe, folder: Path, init: Model | None = None) -> Mo
     is_new, crop_cache = not (folder / loop.CHECKPOINT).exists(), folder / CROP_CACHE
     if is_new and (folder / WEIGHTS).exists():
         raise InputError(f"{folder / WEIGHTS} is from an earlier run: choose another folder")
+    unshown = forgotten(init, job.train) if init and job.retains else []
+    listed = [name.lower() for name in job.train.classes]
+    unseen = [listed.index(name.lower()) for name in unshown if name.lower() in listed]
     if job.processes.is_main:
         describe(job.train, job.val, job.by_id, folder / SHEET)
-        if init and (lost := forgotten(init, job.train)):
+        if init and unseen:
+            names = ", ".join(job.train.classes[index] for index in unseen)
+            log.info(
+                "training stays close to %s, so that the model still sees %s", init.name, names
+            )
+        if init and (lost := [name for name in unshown if name.lower() not in listed]):
             log.warning(
-                "this model will NO LONGER SEE %s, which %s knows and no training frame shows. "
-                "To keep them, add a set that shows them, or use `teach --keep-classes`",
+                "this model will NO LONGER SEE %s, which %s knows and the set does not list. "
+                "To keep them, add them to its class file",
                 *(", ".join(lost), init.name),
             )
         if getattr(job.architecture, "unknown", False) and job.cutouts is None:
@@ -69,7 +78,7 @@ def fit(job: Job, recipe: Recipe, folder: Path, init: Model | None = None) -> Mo
             shutil.rmtree(crop_cache, ignore_errors=True)  # its crops may be another run's
     trainer = Trainer(
         *(job.architecture, job.train, recipe, job.seed, job.device),
-        *(init, job.processes, job.cutouts, crop_cache),
+        *(init, job.processes, job.cutouts, crop_cache, unseen),
     )
     loop.train(trainer, job.val, folder)
     if job.processes.is_main:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ from sd_seg_training.train.memory_format import prepare_for_training
 from sd_seg_training.train.narrowing import narrow
 from sd_seg_training.train.optimiser import build_optimisers
 from sd_seg_training.train.passes import disagreement_loss, mean_of_passes
+from sd_seg_training.train.retention import Retention
 from sd_seg_training.train.transfer import take_over
 
 CHECKPOINT_VERSION = 1
@@ -55,8 +56,12 @@ class Trainer:
         processes: Processes = ONE_PROCESS,
         cutouts: Cutouts | None = None,
         crop_cache: Path | None = None,
+        unseen: Sequence[int] = (),
     ) -> None:
-        """`crop_cache` is a folder for the recipe's `distinct_crops`. Else every crop is new."""
+        """`crop_cache` is a folder for the recipe's `distinct_crops`. Else every crop is new.
+
+        `unseen` are classes of `init` that no frame shows, and that must not be forgotten.
+        """
         self.recipe = recipe = recipe.in_steps(len(split))
         self.steps_per_epoch = recipe.steps_per_epoch(len(split))
         self.device, self.processes, self.steps_done, self._seed = device, processes, 0, seed
@@ -72,6 +77,7 @@ class Trainer:
         if recipe.first_weights == "kaiming":
             network.apply(_draw_as_the_paper)
         self.model = Model(architecture, network, split.classes, split.colours, split.size)
+        drawn = [weight.detach().clone() for weight in network.parameters()]
         if init is not None:
             self.model = replace(self.model, mean=init.mean, std=init.std)
             take_over(self.model, init)
@@ -99,6 +105,7 @@ class Trainer:
                 self._cache = CropCache(
                     self._samples, self.extractor, recipe.distinct_crops, seed, crop_cache
                 )
+        self._retention = Retention(network, unseen, drawn) if unseen else None
         self._forward = processes.synchronised(network)
         self._optimisers = build_optimisers(network, len(split.classes), recipe)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype == torch.float16)
@@ -118,6 +125,8 @@ class Trainer:
         images = self.model.normalise(images).contiguous(memory_format=torch.channels_last)
 
         network.train().zero_grad()
+        if self._retention:
+            self._retention.hold_statistics()
         # Weights find the rare classes; ending without them restores honest probabilities.
         ending = step >= recipe.class_weights_until * recipe.steps
         passes = 2 if ending and recipe.disagreement else 1
@@ -133,6 +142,8 @@ class Trainer:
                     drift = 1 - functional.cosine_similarity(tokens, pretrained)
                     loss = recipe.anchor * drift.mean()
             logits = self._forward(images, masks, tokens)
+            if self._retention:
+                loss = loss + self._retention.loss(logits, images, masks, tokens)
         loss = loss + self._loss(mean_of_passes(logits, len(images)), labels, not ending, generator)
         if passes > 1:
             classes, stride = len(self.model.classes), network.output_stride
@@ -145,6 +156,8 @@ class Trainer:
             group["lr"] = recipe.rate_at(step, self.steps_per_epoch) * group.get("share", 1)
             self._scaler.step(optimiser)
         self._scaler.update()
+        if self._retention:
+            self._retention.pull_back(recipe.rate_at(step, self.steps_per_epoch))
         self.steps_done += 1
         return mean_loss
 

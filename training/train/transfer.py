@@ -10,7 +10,7 @@ from sd_seg_training.data import Split
 
 
 def forgotten(trained: Model, split: Split) -> list[str]:
-    """The model's classes that training on this split wipes out."""
+    """The model's classes that no frame of this split shows."""
     counts = split.pixel_counts().sum(0).tolist()
     shown = {name.lower() for name, count in zip(split.classes, counts, strict=True) if count}
     return [name for name in trained.classes if name.lower() not in shown]

@@ -28,14 +28,14 @@ def planes_in_points(moments: Iterable[Moment], count: int) -> Iterator[Plane | 
         if points is None:
             continue
         refusal = None
-        yield _ground_in(points := points[points[:, 2] > 0])
+        yield ground_in(points := points[points[:, 2] > 0])
         if count < FEW_FRAMES:
-            yield from (_ground_in(points[side * points[:, 0] > 0]) for side in (1, -1))
+            yield from (ground_in(points[side * points[:, 0] > 0]) for side in (1, -1))
     if refusal:
         raise refusal
 
 
-def _ground_in(points: np.ndarray) -> Plane | None:
+def ground_in(points: np.ndarray) -> Plane | None:
     """It is fitted again to the ground near the robot, which is what the robot stands on."""
     if (rough := fit_plane(points, _is_below)) is None:
         return None
