@@ -61,12 +61,18 @@ def fit_temperature(model: Model, samples: Sequence[Sample]) -> float:
 
 
 def fit_unknown_offset(model: Model, samples: Sequence[Sample]) -> float:
-    """What to add to the logit of `unknown`, for the likeliest account of the real obstacles."""
+    """What to add to the logit of `unknown`, for the likeliest account of the real obstacles.
+
+    They are set against sure ground alone. To call a cupboard unknown is harmless, and a set whose
+    labels may hide obstacles cannot say that a pixel has none.
+    """
     total = np.zeros(len(OFFSETS))
+    others = np.setdiff1d(range(len(model.classes) + 1), model.ground or range(len(model.classes)))
     for logits, weights, likelihood in samples:
         logits, named = logits / model.temperature, likelihood == 1
-        odds, is_thing = logits[:, -1] - logits[:, :-1].logsumexp(1), named[-1]
-        says = ~is_thing | (named.sum(0) == 1)  # other labels leave it open
+        odds = logits[:, -1] - logits[:, :-1].logsumexp(1)
+        is_thing = named[-1] & (named.sum(0) == 1)
+        says = is_thing | ~likelihood[others].any(0)
         for number, offset in enumerate(OFFSETS):
             mean = ((odds + offset).sigmoid() * weights).sum((0, 1)).clamp(1e-6, 1 - 1e-6)
             total[number] += mean.where(is_thing, 1 - mean).log()[says].sum().item()
