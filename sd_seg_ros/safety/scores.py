@@ -24,6 +24,7 @@ RAISES = {
 # Probabilities of free ground. The labels call it ground a little under a half, since the rest is
 # spread over several classes.
 PASSES, SURE = 0.4, 0.95
+SURE_THING = 0.9  # of `unknown`. Under it lie many tree trunks and chair legs, which have classes
 FOOT = 0.03  # of the picture's height: how far below a thing its ground is looked for
 
 
@@ -115,12 +116,13 @@ def largest_thing_ahead(result: Segmentation, region: Region) -> float:
     """The share of the picture that the largest unknown thing covers in the region.
 
     A mean over the region would hide a small thing, and would add up scattered specks. With a map
-    of free ground, a thing counts only if it stands on that ground in the region, or reaches the
-    region's lower edge.
+    of free ground, a thing counts only if the model is sure of it, and if it stands on that ground
+    in the region or reaches the region's lower edge.
     """
     if result.unknown is None:
         return math.nan
-    things = (region.of(result.unknown) > THING).astype(np.uint8)
+    least = THING if result.free is None else SURE_THING
+    things = (region.of(result.unknown) > least).astype(np.uint8)
     _, parts, boxes, _ = cv2.connectedComponentsWithStats(things)
     areas = boxes[:, cv2.CC_STAT_AREA]
     counted: np.ndarray = np.arange(len(areas))
