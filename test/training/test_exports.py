@@ -210,6 +210,7 @@ def test_an_export_loads_as_it_is(root, export, unmarked):
         ),
         (coco, "annotations/instances.json", "}]}", "", "cannot read .*instances.json"),
         (labelme, "b.json", '"imageWidth": 60', '"imageWidth": 90', "is 60x40, but it was 90x40"),
+        (labelme, "b.json", "[5, 4]", "[5, Infinity]", "a point is not a number"),
         (cvat, "annotations.xml", "349", "300", "does not fill its box"),
         (cvat, "annotations.xml", "<version>", "<track/><version>", "CVAT for images"),
         (yolo, "labels/b.txt", "0 0.5", "0 30", "line 1: .* from 0 to 1"),
@@ -323,3 +324,11 @@ def test_marks_follow_a_photos_orientation(tmp_path, drawn_on):
         info={"contributor": "Label Studio" if "Studio" in drawn_on else ""},
     )
     assert ((names_in(tmp_path) == "white") == np.rot90(covered("grass"), -1)).all()
+
+
+def test_names_and_numbers_as_other_programs_write_them(root):
+    write_labelme(root / "a.json", {"all\u00e9e": corners("grass"), "lawn": corners("old path")})
+    shapes = {"alle\u0301e ": corners("grass"), None: NESTED["road"]}
+    write_labelme(root / "b.json", shapes, imageHeight="40", imageWidth=60.0)
+    names = names_in(root, 1)
+    assert [names[10, 10], names[2, 2]] == ["all\u00e9e", "void"]

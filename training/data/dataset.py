@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import re
+import unicodedata
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -114,7 +115,7 @@ class Dataset:
         """At the image's own size."""
         names = [name.lower() for name in self.classes.names]
         if drawing := self._drawings.get(pair.image):
-            meant = {shape.name: shape.name.strip() for shape in drawing.shapes}
+            meant = {shape.name: _class_name(shape.name) for shape in drawing.shapes}
             meant[UNMARKED] = self._unmarked or UNMARKED
             known = {k: names.index(v.lower()) for k, v in meant.items() if v.lower() in names}
             return drawing.labels(image.shape[:2], known)
@@ -158,7 +159,7 @@ class Dataset:
             for path, drawing in self._drawings.items()
         ]
         self.pairs = folders.split_by_folders(pairs)
-        names = [s.name.strip() for each in drawings for s in each.shapes if s.name.strip()]
+        names = [name for d in drawings for s in d.shapes if (name := _class_name(s.name))]
         names += [self._unmarked] if self._unmarked else []
         distinct = sorted({name.lower(): name for name in reversed(names)}.items())
         if not self._unmarked:
@@ -188,6 +189,11 @@ class Dataset:
 
 def load_split(root: Path, split: str) -> Split:
     return Dataset(root).load(split)
+
+
+def _class_name(label: str) -> str:
+    """macOS writes an accent as a character of its own."""
+    return unicodedata.normalize("NFC", " ".join(label.split()))
 
 
 def _with_cvats_background(entries: list[Entry], file: Path, unmarked: str | None) -> list[Entry]:

@@ -92,6 +92,8 @@ class Drawing:
 def _pixels(points: Any, canvas: np.ndarray, relative: bool) -> np.ndarray:
     """Converts from the tools' origin, a pixel's corner, to OpenCV's, in units of 1/16 pixel."""
     scaled = np.reshape(np.array(points, float), (-1, 2)) * (canvas.shape[::-1] if relative else 1)
+    if not np.isfinite(scaled).all():
+        raise ValueError("a point is not a number")
     return (16 * (scaled - 0.5)).round().clip(-(2**24), 2**24).astype(np.int32)
 
 

@@ -22,7 +22,14 @@ from sd_seg_training.data.formats.exports.yolo import YoloReader
 
 log = logging.getLogger(__name__)
 
-MALFORMED = (KeyError, TypeError, ValueError, IndexError, AttributeError, ElementTree.ParseError)
+MALFORMED = (
+    TypeError,
+    ValueError,
+    OverflowError,
+    LookupError,
+    AttributeError,
+    ElementTree.ParseError,
+)
 
 
 def read_export(root: Path) -> list[Drawing]:

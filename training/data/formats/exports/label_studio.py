@@ -86,7 +86,7 @@ def _shape(region: Region) -> Shape:
     if (name := _label(region)) is None:
         return Shape("", drawings.nothing, Kind.OTHER)
     if "points" in region:
-        return Shape(name, drawings.polygon(np.divide(region["points"], 100), relative=True))
+        return Shape(name, drawings.polygon(np.array(region["points"], float) / 100, relative=True))
     if "rle" in region:
         size = region["original_height"], region["original_width"]
         return Shape(name, drawings.bitmap(partial(_brush, bytes(region["rle"]), size)))

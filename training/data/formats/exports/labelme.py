@@ -13,7 +13,7 @@ import numpy as np
 from sd_seg_ros.media.images import decode_image, read_image
 from sd_seg_ros.segmentation import resize_frame
 from sd_seg_training.data.formats import drawings
-from sd_seg_training.data.formats.drawings import UNMARKED, Drawing, Paint, Shape
+from sd_seg_training.data.formats.drawings import UNMARKED, Drawing, Kind, Paint, Shape
 from sd_seg_training.data.formats.exports.image_index import ImageIndex
 
 LINE_WIDTH = 10  # pixels, of lines and dots in LabelMe's own masks
@@ -22,12 +22,9 @@ THUMBNAIL = 48, 64
 
 
 def read_labelme(path: Path, values: Any, images: ImageIndex) -> Drawing:
-    size = (values["imageHeight"], values["imageWidth"]) if values.get("imageHeight") else None
-    shapes = [
-        Shape(UNMARKED if each["label"] == BACKGROUND else each["label"], _paint(each))
-        for each in values["shapes"]
-    ]
-    return Drawing(_image_of(path, values, images), path, size, shapes)
+    height, width = values.get("imageHeight"), values.get("imageWidth")
+    size = (int(height), int(width)) if height else None
+    return Drawing(_image_of(path, values, images), path, size, [*map(_shape, values["shapes"])])
 
 
 def _image_of(path: Path, values: Any, images: ImageIndex) -> Path:
@@ -45,6 +42,12 @@ def _image_of(path: Path, values: Any, images: ImageIndex) -> Path:
     return min(
         candidates, key=lambda each: np.abs(resize_frame(read_image(each), THUMBNAIL) - shown).sum()
     )
+
+
+def _shape(values: Any) -> Shape:
+    if not (label := values["label"]):
+        return Shape("", drawings.nothing, Kind.OTHER)
+    return Shape(UNMARKED if label == BACKGROUND else str(label), _paint(values))
 
 
 def _paint(shape: Any) -> Paint:
