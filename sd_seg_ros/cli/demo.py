@@ -88,7 +88,7 @@ def demo(
     with demo_nodes.logging_to(folder / "nodes.log"):
         if demo_nodes.run(camera_args, parameters, folder, say) and is_drawn(source):
             say("Now a simulated robot drives towards a parked car.")
-            demo_nodes.stop_for_a_car(parameters, folder / "stop.mp4", say)
+            demo_nodes.stop_for_a_car(segmenter, parameters, folder, say)
     say(f"Wrote to {folder}: {', '.join(sorted(path.name for path in folder.iterdir()))}")
 
 

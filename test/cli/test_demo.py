@@ -33,7 +33,10 @@ def test_the_demo_drives_creeps_stops_and_leaves_its_film(tmp_path):
     banners = {tuple(pixel) for pixel in cv2.imread(str(folder / "demo.png"))[:, -1, ::-1]}
     assert {rendering.GREEN, rendering.AMBER, rendering.RED} <= banners
     assert cv2.VideoCapture(str(folder / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 150
-    assert 0.2 < float(re.search(r"stopped ([\d.]+) m before the car", done.stdout)[1]) < 5.5
+    speed, gap_m = re.search(
+        r"at ([\d.]+) m/s, and stopped ([\d.]+) m before", done.stdout
+    ).groups()
+    assert float(speed) > 0.7 and 0.5 < float(gap_m) < 1.8
     assert cv2.VideoCapture(str(folder / "stop.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 15
 
 

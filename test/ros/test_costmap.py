@@ -262,6 +262,9 @@ def test_a_low_block_is_remembered_without_stamps_and_after_a_kill_until_a_user_
         clearance_becomes(rig, 0.4, 0.6)
         assert cost_at(rig.next("costmap"), 1.7, 0) == 0
         assert stamp_seconds(rig.next("obstacles").header) == pytest.approx(time.time(), abs=5)
+        inputs["wheels"].pose.pose.position.x = 0.0  # odometry resets
+        time.sleep(1)
+        clearance_becomes(rig, 0.4, 0.6)
         command.linear.x = -1.0
         speed_becomes(rig, -0.2, "no camera looks that way")
         command.linear.x = 1.0
@@ -294,6 +297,27 @@ def test_depth_finds_a_drop_and_its_loss_stops_the_planner_by_name():
             del inputs[topic]
             fault_becomes(rig, "no_depth")
             speed_becomes(rig, 0, "stopped: no_depth")
+        assert max(each.range for each in rig.since("clearance")) <= 3
+
+
+def test_depth_or_a_camera_that_cannot_be_believed_is_refused_by_name_and_it_recovers():
+    labels, depth = render(INTRINSICS, camera := Pose.of_camera(1.2, 15), bend=(3, 0.5, 0))
+    holes = np.random.default_rng(0).random(depth.shape) < 0.95
+    spoilt = 0 * labels.astype("f4"), np.nan * depth, np.where(holes, 0, depth), depth[:150]
+    with costmap_rig(depth_topic="depth") as rig:
+        inputs = feed(rig, camera, labels=labels, depth=depth)
+        for wrong in (*spoilt, 1000 * depth):
+            clearance_becomes(rig, 2.7, 3)
+            inputs["depth"] = image_message(wrong.astype("f4"), Header())
+            fault_becomes(rig, "bad_depth")
+            inputs["depth"] = image_message(depth, Header())
+        (topic,) = (name for name in inputs if name.endswith("camera_info"))
+        inputs[topic] = CameraInfo(height=480, width=640, k=list(map(float, INTRINSICS.matrix)))
+        fault_becomes(rig, "bad_camera_info")
+        inputs[topic] = INFO
+        clearance_becomes(rig, 2.7, 3)
+        assert rig.set("camera_pitch_deg", -90).successful  # only the height is given
+        fault_becomes(rig, "no_camera_pose")
         assert max(each.range for each in rig.since("clearance")) <= 3
 
 

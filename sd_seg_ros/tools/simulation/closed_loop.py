@@ -41,6 +41,7 @@ class Reading(NamedTuple):
     clearance_m: float
     grid: Grid | None
     disturbed: bool = False  # an input is being spoilt on purpose, or just was
+    overlay: np.ndarray | None = None  # as the perception node publishes it
 
 
 class Stack(Protocol):

@@ -138,10 +138,10 @@ def course(seed: int, drawn: bool = False) -> Course:
 
 
 def demo_course() -> Course:
-    """Through the camera that the drawn street is usually seen with."""
-    car = Obstacle("car", 6.5, 0.0, (4.0, 1.7, 1.45), street.PAINTS[1])
+    """Far enough from the car for the robot to reach its full speed."""
+    car = Obstacle("car", 8.0, 0.0, (4.0, 1.7, 1.45), street.PAINTS[4])
     route = (Leg(Command(1.0), LENGTH_M, is_open=False),)
-    return Course(0, "car", (car,), route, street.EYE_HEIGHT, street.PITCH_DEG, street.FOV_DEG)
+    return Course(0, "car", (car,), route, camera_height_m=1.2, camera_pitch_deg=2, fov_deg=90)
 
 
 def _obstacles(kind: str, random: np.random.Generator) -> list[Obstacle]:

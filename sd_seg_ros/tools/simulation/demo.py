@@ -11,15 +11,22 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import cv2
+import numpy as np
 
+from sd_seg_ros.calibration.fitting import fit_calibration, lowest_supported_rate
+from sd_seg_ros.inference.segmenter import Segmenter
+from sd_seg_ros.media.images import read_image, write_image
 from sd_seg_ros.ros.process import child, node_process, ros_context, spin
 from sd_seg_ros.ros.transport import private_network
+from sd_seg_ros.safety.options import MIN_FRAMES
 from sd_seg_ros.support.errors import EngineError
+from sd_seg_ros.support.progress import track
 from sd_seg_ros.tools.simulation.closed_loop import CAMERA_HZ, drive
 from sd_seg_ros.tools.simulation.courses import demo_course
 from sd_seg_ros.tools.simulation.drive_film import DriveFilm
 from sd_seg_ros.tools.simulation.live_stack import live_stack
 from sd_seg_ros.tools.simulation.recorder import Recorder
+from sd_seg_ros.tools.simulation.robot_view import usual_views
 
 START_TIMEOUT_S = 120
 LINES_ON_ERROR = 10
@@ -86,14 +93,31 @@ def run(
 
 
 def stop_for_a_car(
-    parameters: Mapping[str, object], video: Path, say: Callable[[str], None]
+    segmenter: Segmenter, parameters: Mapping[str, object], folder: Path, say: Callable[[str], None]
 ) -> None:
+    """Adds two moments of the drive to the top of the demo's picture."""
     course = demo_course()
-    with closing(DriveFilm(video, CAMERA_HZ)) as film, live_stack(course, parameters) as stack:
+    if parameters["calibration"] == str(folder / "site.yaml"):  # which is another camera's
+        views = track(usual_views(course, MIN_FRAMES), "calibrating", MIN_FRAMES)
+        fit = fit_calibration(segmenter, views, lowest_supported_rate(MIN_FRAMES), guard_frames=0)
+        fit.calibration.save(calibration := folder / "robot.yaml")
+        parameters = {**parameters, "calibration": str(calibration)}
+    with (
+        closing(DriveFilm(folder / "stop.mp4", CAMERA_HZ)) as film,
+        live_stack(course, parameters) as stack,
+    ):
         outcome = drive(course, stack, film.add)
     if outcome.collided:
         raise EngineError("the robot hit the car")
-    say(f"It stopped {outcome.least_distance_m:.2f} m before the car.")
+    distance_m = outcome.least_distance_m
+    say(f"It drove at {film.top_speed:.2f} m/s, and stopped {distance_m:.2f} m before the car.")
+    say(f"The planner's last state was `{film.state}`.")
+
+    assert film.at_speed is not None and film.last is not None
+    flags, moments = read_image(folder / "demo.png"), np.hstack([film.at_speed, film.last])
+    size = flags.shape[1], len(moments) * flags.shape[1] // moments.shape[1]
+    moments = cv2.resize(moments, size, interpolation=cv2.INTER_AREA)
+    write_image(folder / "demo.png", np.vstack([moments, flags]))
 
 
 def _ended(process: subprocess.Popen[bytes]) -> bool:

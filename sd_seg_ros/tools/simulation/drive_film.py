@@ -29,13 +29,17 @@ class DriveFilm:
             path,
             video_writer(path, rate_hz, (SIDE + BANNER, DRAWN_SIZE[1] + SIDE)),
         )
-        self._last: np.ndarray | None = None
+        self.last: np.ndarray | None = None
+        self.at_speed: np.ndarray | None = None  # the last frame at about the highest speed
+        self.top_speed, self.state = 0.0, ""
 
     def add(self, moment: Moment) -> None:
         rgb = np.zeros((*DRAWN_SIZE, 3), np.uint8) if moment.rgb is None else moment.rgb
+        if moment.rgb is not None and moment.reading.overlay is not None:
+            rgb = moment.reading.overlay
         rgb = cv2.resize(rgb, DRAWN_SIZE[::-1], interpolation=cv2.INTER_NEAREST)
         frame = np.pad(np.hstack([rgb, _from_above(moment)]), ((BANNER, 0), (0, 0), (0, 0)))
-        state = moment.reading.state
+        self.state = state = moment.reading.state
         colour = (
             rendering.RED
             if "stopped" in state
@@ -43,14 +47,17 @@ class DriveFilm:
             if ":" in state
             else rendering.GREEN
         )
-        self._last = rendering.draw_banner(frame, describe(moment), colour, BANNER)
-        self._video.write(cv2.cvtColor(self._last, cv2.COLOR_RGB2BGR))
+        self.last = rendering.draw_banner(frame, describe(moment), colour, BANNER)
+        self.top_speed = max(self.top_speed, moment.speed)
+        if moment.speed >= 0.95 * self.top_speed:
+            self.at_speed = self.last
+        self._video.write(cv2.cvtColor(self.last, cv2.COLOR_RGB2BGR))
 
     def close(self) -> None:
         """Also leaves the last frame as a picture."""
         self._video.release()
-        if self._last is not None:
-            write_image(self._path.with_suffix(".png"), self._last)
+        if self.last is not None:
+            write_image(self._path.with_suffix(".png"), self.last)
 
 
 def describe(moment: Moment) -> str:

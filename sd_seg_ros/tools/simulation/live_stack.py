@@ -23,6 +23,7 @@ from std_msgs.msg import Bool, Header, String
 
 from sd_seg_ros.costmap.braking import Command
 from sd_seg_ros.costmap.camera import IDENTITY, Pose
+from sd_seg_ros.media.encodings import to_rgb
 from sd_seg_ros.perception import Perception
 from sd_seg_ros.ros.classes import ClassAnnouncer
 from sd_seg_ros.ros.costmap.messages import read_grid
@@ -74,6 +75,7 @@ class LiveStack:
             (Twist, "/cmd_vel", 1),
             (Range, "/seg/clearance", 1),
             (OccupancyGrid, "/seg/costmap", 1),
+            (Image, "/seg/view/overlay", 1),
             (String, "/planner/state", LATCHED),
         ):
             node.create_subscription(kind, topic, self._keeper(topic), qos)
@@ -153,11 +155,13 @@ class LiveStack:
     def _reading(self) -> Reading:
         heard = self._heard
         twist, grid = heard.get("/cmd_vel", Twist()), heard.get("/seg/costmap")
+        overlay = heard.get("/seg/view/overlay")
         return Reading(
             Command(twist.linear.x, twist.linear.y, twist.angular.z),
             heard.get("/planner/state", String()).data,
             heard.get("/seg/clearance", Range()).range,
             read_grid(grid) if grid else None,
+            overlay=to_rgb(overlay) if overlay else None,
         )
 
 

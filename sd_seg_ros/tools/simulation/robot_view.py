@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 
 import cv2
@@ -71,6 +72,15 @@ def picture(
         canvas.left_m = obstacle.y + street.PARKED * (obstacle.shape == "car")
         _draw(canvas, obstacle, obstacle.x - camera_m)
     return street.with_grain(cv2.GaussianBlur(canvas.pixels, (3, 3), 0.6), time_s)
+
+
+def usual_views(course: Course, count: int) -> Iterator[np.ndarray]:
+    """To calibrate on: other parts of the street, every second one with a car standing ahead."""
+    random = np.random.default_rng(course.seed)
+    for index in range(count):
+        x, y = random.uniform((1.2, -1.5), (9, 1.5))
+        car = Obstacle("car", x, y, (4.0, 1.7, 1.45), street.PAINTS[index % len(street.PAINTS)])
+        yield picture(replace(course, seed=course.seed + 1 + index), [car] * (index % 2), 0, index)
 
 
 def _draw(canvas: street.Canvas, obstacle: Obstacle, z: float) -> None:
