@@ -239,7 +239,9 @@ class Costmap:
         """Returns the remembered points that the frame does not show, in the robot's frame."""
         if elapsed_s is None or frame.robot is None:
             return self._remembered(frame.robot)
-        return self.obstacles.update(camera.projection, camera.index, scan, frame.robot, elapsed_s)
+        return self.obstacles.update(
+            camera.projection, camera.index, scan, frame.robot, elapsed_s, frame.in_doubt
+        )
 
     def _keep(self, camera: _Camera, view: _View, trusted: bool) -> None:
         if trusted or camera.trusted is None:

@@ -10,12 +10,12 @@ import numpy as np
 from sd_seg_ros.costmap.camera import IDENTITY, Pose
 from sd_seg_ros.costmap.costs import UNKNOWN, in_doubt
 from sd_seg_ros.costmap.grid import Grid, Window, overlap, unknown_grid
+from sd_seg_ros.costmap.obstacle_memory import DOUBT_WEIGHT
 from sd_seg_ros.costmap.projection import Projection, sample
 from sd_seg_ros.costmap.ray_scan import RayScan
 
 FADE_S = 1.0  # after which a frame counts for 1/e of its weight
 HALF_WEIGHT_M = 4.0  # ground this far away counts half
-DOUBT_WEIGHT = 0.1
 
 
 class GroundLayer:

@@ -22,6 +22,7 @@ from sd_seg_ros.costmap.ray_scan import ARCH_STRETCH, RayScan
 MOST_EVIDENCE_S = 0.5
 SURE_S = 0.25  # a point with less evidence may be a fleck, and fades even out of view
 LONGEST_FRAME_S = 0.25  # that one frame may count for
+DOUBT_WEIGHT = 0.1  # of a frame that is in doubt
 SAME_OBSTACLE_M = 0.25
 OVERHANG_M = 0.2
 BACKDROP_M = 0.6  # what stands this near behind a low obstacle may have made it look tall
@@ -58,7 +59,13 @@ class ObstacleMemory:
         self._store(np.vstack([self.around(jump.reported), copies]), jump.reported, options)
 
     def update(
-        self, projection: Projection, camera: int, scan: RayScan, robot: Pose, elapsed_s: float
+        self,
+        projection: Projection,
+        camera: int,
+        scan: RayScan,
+        robot: Pose,
+        elapsed_s: float,
+        in_doubt: bool,
     ) -> np.ndarray:
         """Returns the points that this frame does not show, in the robot's frame."""
         old, frame_s = self.around(robot), min(elapsed_s, LONGEST_FRAME_S)
@@ -67,17 +74,18 @@ class ObstacleMemory:
         in_fan, below_picture = ray == bearing, range_m < projection.edge_m[ray]
         placed_m = np.where(scan.unplaced, np.inf, scan.nearest_m)
 
-        # What lies below the picture cannot be moved away by what is seen behind it.
+        # What lies below the picture, or is surer than this frame, is not moved away by it.
+        surer = in_doubt & (old[:, EVIDENCE] >= SURE_S)
         farther_m, near_m = placed_m[ray] - range_m, SAME_OBSTACLE_M + old[:, SLACK]
         seen_again = in_fan & (abs(farther_m) < near_m) & (scan.arched[ray] >= old[:, ARCHED])
-        seen_again &= ~below_picture | (farther_m < projection.step_m)
+        seen_again &= ~(below_picture | surer) | (farther_m < projection.step_m)
         evidence_s = np.zeros(len(projection.rays))
         np.maximum.at(evidence_s, ray[seen_again], old[seen_again, EVIDENCE])
 
         gone = in_fan & _seen_to_be_gone(projection, scan, old, ray, range_m)
         confirmed = in_fan & below_picture & scan.at_edge[ray] & ~gone
         fleck = (old[:, EVIDENCE] < SURE_S) & (old[:, CAMERA] == camera) & ~confirmed
-        old[:, EVIDENCE] -= frame_s * (gone | fleck)
+        old[:, EVIDENCE] -= frame_s * (gone | fleck) * np.where(surer, DOUBT_WEIGHT, 1)
         old[:, EVIDENCE] += frame_s * (confirmed & (old[:, EVIDENCE] < MOST_EVIDENCE_S))
         old = old[~seen_again & (old[:, EVIDENCE] > 1e-6)]
 

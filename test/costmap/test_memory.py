@@ -85,6 +85,14 @@ def test_one_who_has_walked_off_is_gone_within_a_second_but_not_after_one_frame(
     assert robot.go(seconds=0.8) == 10 and robot.found.grid.costs.max() < 100
 
 
+def test_frames_in_doubt_take_seconds_to_erase_a_sure_obstacle():
+    robot = Robot()
+    robot.go([PERSON], seconds=0.5)
+    assert robot.go([block(3.3, size=(0.3, 0.5, 1.7))], seconds=0.5, in_doubt=True) <= 3
+    assert robot.go(seconds=1.5, in_doubt=True) <= 3
+    assert robot.go(seconds=2, in_doubt=True) == 10
+
+
 def test_one_who_steps_in_below_the_picture_ends_the_clearance_at_once():
     robot = Robot()
     assert robot.go(seconds=1) == 10
