@@ -64,10 +64,10 @@ def test_novelty_is_the_same_in_every_engine_and_for_any_passes(sprint, street, 
     assert other(street[0]).novelty == pytest.approx(sprint(street[0]).novelty, rel=0.02)
 
 
-def things(*patches):
+def things(*patches, level=0.6):
     unknown = np.full((100, 100), 0.4, np.float32)
     for patch in patches:
-        unknown[patch] = 0.6
+        unknown[patch] = level
     return unknown
 
 
@@ -116,4 +116,6 @@ def test_with_a_map_of_free_ground_only_obstacles_that_pass_for_it_count():
 def test_with_a_map_of_free_ground_a_thing_must_stand_on_it(thing, ground, share):
     free = np.zeros((100, 100), np.float32)
     free[ground], free[thing] = 0.9, 0.1
-    assert largest_thing_ahead(result(unknown=things(thing), free=free), Region()) == share
+    for level, expected in ((0.95, share), (0.6, 0)):  # and the model must be sure of it
+        unknown = things(thing, level=level)
+        assert largest_thing_ahead(result(unknown=unknown, free=free), Region()) == expected

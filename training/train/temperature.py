@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 FRAMES, MOST_FRAMES = 34, 170  # of each set, and of all
 PIXELS = 102_000  # of all frames: plenty for two numbers
 CANDIDATES = np.geomspace(0.5, 3, 61)  # 3% apart
-OFFSETS = np.linspace(-3, 3, 61)
+OFFSETS = np.linspace(-1.6, 1.6, 33)  # few obstacles are held out, so 5 times the odds at most
 LEAST_OBSTACLES = 10  # frames that show one, to fit `unknown` to
 
 
