@@ -128,10 +128,11 @@ def test_one_command_trains_the_teacher_and_each_stage(capsys, toy_data, rooms, 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("extends: robots\nsteps: 5", "steps: Extra inputs"),
+        ("extends: sprint-3\nsteps: 5", "steps: Extra inputs"),
         ("extends: robots\nstages: [{step: 5}]", "did you mean 'steps'"),
         ("extends: robots\nsets: [{path: camvid, weight: -1}]", "sets.0.weight"),
         ("extends: robots\nsets: [{weight: 1}]", "each set must have a path"),
+        ("extends: run.yaml", "extends itself"),
         ("extends: nowhere.yaml", "nowhere.yaml"),
         ("stages: [{}]", "sets: Field required"),
     ],

@@ -35,7 +35,7 @@ def plot_flag(figures_by_set: dict[str, dict[str, Any]], path: Path) -> None:
     axes = figure.subplots()
     for name, figures in figures_by_set.items():
         rows = (row.values() for row in figures["flag_curve"])
-        flagged, error, by_expected, least, _ = zip(*rows, strict=True)
+        flagged, error, by_expected, least, *_ = zip(*rows, strict=True)
         (line,) = axes.plot(flagged, error, label=printable(name))
         axes.plot(flagged, by_expected, "--", color=line.get_color())
         axes.plot(flagged, least, ":", color=line.get_color())

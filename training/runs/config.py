@@ -57,10 +57,13 @@ def load_run(name_or_path: str) -> RunConfig:
     path = shipped.get(name_or_path, Path(name_or_path))
     if not path.is_file():
         raise InputError(f"no run {name_or_path!r}: give a file or one of {', '.join(shipped)}")
-    values = _read(path)
-    if "extends" in values:
-        base = str(values.pop("extends"))
-        values = _extended(_read(shipped.get(base, path.parent / base)), values, path)
+    values, seen = _read(path), [path]
+    while "extends" in values:
+        name = str(values.pop("extends"))
+        if (base := shipped.get(name, seen[-1].parent / name)).resolve() in map(Path.resolve, seen):
+            raise InputError(f"{path} extends itself, by way of {name}")
+        seen.append(base)
+        values = _extended(_read(base), values, path)
     try:
         return RunConfig.model_validate(values)
     except ValidationError as error:
