@@ -2,11 +2,11 @@ from sd_seg_ros.safety.incidents import MOST_BYTES, Incidents
 
 
 def incidents_of(flags, size=1):
-    """A frame a second, with the flag up at each `#`."""
+    """A frame a second, with the flag up at each `#`, and a fault at each `X`."""
     incidents, found = Incidents(before_s=2, after_s=3), []
     for now, flag in enumerate(flags):
         incidents.add(now, now, size)
-        incidents.flag(now, flag == "#")
+        incidents.flag(now, flag in "#X", flag == "X")
         found += filter(None, [incidents.finished(now)])
     return found
 
@@ -21,3 +21,15 @@ def test_an_incident_is_the_seconds_around_a_rising_flag_however_it_flaps():
 
 def test_large_frames_shorten_it_and_do_not_fill_memory():
     assert incidents_of("....#....", size=MOST_BYTES / 3) == [[4, 5, 6]]
+
+
+def test_a_camera_that_dies_soon_after_a_doubt_is_an_incident_too():
+    assert incidents_of("..#.....XXXXXXXX")[1:] == [[6, 7, 8, 9, 10, 11]]
+
+
+def test_a_second_request_without_new_frames_gets_the_last_ones():
+    incidents = Incidents(before_s=2, after_s=3)
+    incidents.add(0, "frame", 1)
+    for now in (1, 20):
+        incidents.begin(now)
+        assert incidents.finished(now + 3) == ["frame"]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import logging
 import math
+import re
 import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +24,6 @@ from std_srvs.srv import Trigger
 from sd_seg_ros.ros.link import Figures
 from sd_seg_ros.ros.messages import image_message, status_message
 from sd_seg_ros.ros.options import NodeOptions
-from sd_seg_ros.ros.perception.worker import Worker
 from sd_seg_ros.safety.incidents import Incidents
 from sd_seg_ros.safety.monitor import Verdict, joint
 from sd_seg_ros.safety.reasons import Reason
@@ -33,7 +34,8 @@ from sd_seg_ros.support.optional import require
 
 log = logging.getLogger(__name__)
 
-PREFIX = "incident-"
+OUR_NAME = re.compile(r"incident-\d{8}-\d{6}-\d{6}\.mcap")  # a file that was renamed is kept
+MOST_WAITING = 4  # incidents, in memory until the disk has taken them
 
 
 class Record(NamedTuple):
@@ -60,7 +62,7 @@ class BlackBox:
             options.incident_before_s, options.incident_after_s
         )
         self._verdicts: dict[str, Verdict] = {}
-        self._writer: Worker[list[Record]] = Worker("incidents", self._save)
+        self._writer, self._waiting = ThreadPoolExecutor(1), threading.Semaphore(MOST_WAITING)
         node.create_service(Trigger, "~/save_incident", self._on_request)
 
     def add(self, record: Record) -> None:
@@ -70,7 +72,7 @@ class BlackBox:
             now, self._verdicts[record.camera] = time.monotonic(), record.verdict
             self._incidents.add(now, record, size)
             if Reason.PAUSED not in (verdict := joint(self._verdicts.values())).reasons:
-                self._incidents.flag(now, verdict.unsafe)
+                self._incidents.flag(now, verdict.unsafe, verdict.fault)
 
     def watch(self, verdicts: Mapping[str, Verdict]) -> None:
         """Records changes of verdict and saves a finished incident. Call it often."""
@@ -79,12 +81,15 @@ class BlackBox:
                 self.add(Record(camera, self._node.get_clock().now().nanoseconds, verdict, {}))
         with self._lock:
             records = self._incidents.finished(time.monotonic())
-        if records:
-            self._writer.submit(records)
+        if records and self._waiting.acquire(blocking=False):
+            saving = self._writer.submit(self._save, records)
+            saving.add_done_callback(lambda _: self._waiting.release())
+        elif records:
+            log.error("cannot save an incident: %d still wait for the disk", MOST_WAITING)
 
     def close(self) -> None:
         """Saves what there is of an incident that is under way."""
-        self._writer.stop(wait_s=1.0)
+        self._writer.shutdown()
         with self._lock:
             records = self._incidents.finished(math.inf)
         if records:
@@ -97,12 +102,12 @@ class BlackBox:
         return response
 
     def _save(self, records: list[Record]) -> None:
-        name = f"{PREFIX}{datetime.now():%Y%m%d-%H%M%S-%f}.mcap"
+        name = f"incident-{datetime.now():%Y%m%d-%H%M%S-%f}.mcap"
         try:
             with tempfile.TemporaryDirectory(prefix=".", dir=self._folder) as scratch:
                 self._write(records, Path(scratch) / "bag").rename(self._folder / name)
             log.info("saved %s", self._folder / name)
-            self._prune()
+            self._prune(self._folder / name)
         except Exception as error:  # the next incident may find room
             log.error("cannot save an incident in %s: %s", self._folder, error)
 
@@ -125,11 +130,13 @@ class BlackBox:
                     writer.write(connections[topic], record.clock_ns, serialize_message(message))
         return next(bag.glob("*.mcap"))
 
-    def _prune(self) -> None:
-        """Deletes the oldest incidents above the size limit. The newest always stays."""
-        files = sorted(self._folder.glob(f"{PREFIX}*.mcap"), key=lambda path: path.stat().st_mtime)
-        while len(files) > 1 and sum(path.stat().st_size for path in files) > self._most_bytes:
-            files.pop(0).unlink()
+    def _prune(self, newest: Path) -> None:
+        """Deletes the oldest incidents above the size limit."""
+        ours = [path for path in self._folder.iterdir() if OUR_NAME.fullmatch(path.name)]
+        older = sorted({*ours} - {newest}, key=lambda path: path.stat().st_mtime)
+        while older and sum(path.stat().st_size for path in (*older, newest)) > self._most_bytes:
+            log.warning("deleting %s, to stay under incidents_max_mb", older[0])
+            older.pop(0).unlink()
 
 
 def recorded_maps(result: Segmentation | None) -> dict[str, np.ndarray]:
