@@ -17,6 +17,7 @@ from sd_seg_ros.support.street import draw_street
 
 log = logging.getLogger(__name__)
 
+BEST = "vista_fast"  # vista is more accurate on streets, but knows no floors or kerbs
 LIGHTEST = "sprint"  # of the models with `unknown`, the only one that needs no backbone
 # For a frame of each camera. A result is then at most 0.3 s old, well within `safety.max_age_s`.
 KEEPS_UP_S = 0.15
@@ -26,22 +27,19 @@ CAMERA, TIMED_CALLS = (480, 640), 8
 
 def best_model(options: SegmenterOptions, cameras: int = 1) -> str:
     """The options name a device and a backend, and neither is `auto`."""
-    better = "vista_fast" if options.device == "cpu" else "vista"
-    if not at_hand(find_model(better), options.backbone_dir):
-        log.info("auto takes %s. For the more accurate %s, run `sd-seg fetch`", LIGHTEST, better)
+    if not at_hand(find_model(BEST), options.backbone_dir):
+        log.info("auto takes %s. For the more accurate %s, run `sd-seg fetch`", LIGHTEST, BEST)
         return LIGHTEST
     if options.device != "cpu":
-        return better
+        return BEST
     if options.backend != "openvino" or options.passes > MOST_PASSES:
-        log.info(
-            "auto takes %s: %s is too slow with this backend or these passes", LIGHTEST, better
-        )
+        log.info("auto takes %s: %s is too slow with this backend or these passes", LIGHTEST, BEST)
         return LIGHTEST
-    seconds = cameras * _seconds_per_frame(better, options)
-    chosen = better if seconds <= KEEPS_UP_S else LIGHTEST
+    seconds = cameras * _seconds_per_frame(BEST, options)
+    chosen = BEST if seconds <= KEEPS_UP_S else LIGHTEST
     log.info(
         "auto takes %s: %s needs %.0f ms here, and may take %.0f. Name a model to overrule that",
-        *(chosen, better, 1000 * seconds, 1000 * KEEPS_UP_S),
+        *(chosen, BEST, 1000 * seconds, 1000 * KEEPS_UP_S),
     )
     return chosen
 

@@ -50,10 +50,12 @@ def test_fetch_fills_a_folder_for_a_robot_and_mends_a_damaged_copy(capsys, tmp_p
     assert "nothing to fetch" in sd_seg(capsys, "fetch", "sprint").out
 
 
-def test_auto_takes_vista_on_a_gpu_and_never_downloads(tmp_path, monkeypatch, caplog, vista_fast):
+def test_auto_takes_vista_fast_on_a_gpu_and_never_downloads(
+    tmp_path, monkeypatch, caplog, vista_fast
+):
     caplog.set_level(logging.INFO, "sd_seg_ros")
     on_gpu = SegmenterOptions(device="cuda:0", backend="torch")
-    assert best_model(on_gpu) == "vista"
+    assert best_model(on_gpu) == "vista_fast"
     replace(vista_fast.calibration, model="vista_fast-1").save(site := tmp_path / "site.yaml")
     assert Segmenter(calibration=site, device="cpu").has_unknown
 

@@ -13,7 +13,7 @@ steps, unwatched = [], Trainer.step
 
 
 def watched(trainer):
-    images, _ = trainer._batches.batch(trainer.steps_done)
+    images, _ = trainer._samples.batch(trainer.steps_done)
     loss = unwatched(trainer)
     weights = sum(weight.abs().sum().item() for weight in trainer.model.network.parameters())
     steps.append(

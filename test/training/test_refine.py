@@ -35,7 +35,7 @@ def test_depth_says_which_unlabelled_pixels_are_not_ground(capsys, tmp_path):
     depth = np.tile(240_000 / np.maximum(np.arange(360.0) - 150, 5)[:, None], 480)  # a level camera
     depth[200:300, 100:200] = depth[300, 0]  # a cupboard
     mask = np.full((360, 480), VOID, np.uint8)
-    mask[200:, 300:], mask[:100] = 1, 0
+    mask[200:, 300:], mask[:100], mask[:20] = 1, 0, 2
     write_image(tmp_path / "images/a.png", draw_street(0))
     write_image(tmp_path / "masks/a.png", mask)
     (tmp_path / "depth").mkdir()

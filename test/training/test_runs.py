@@ -1,5 +1,7 @@
 """A run from one config file, and labels that name several classes."""
 
+import signal
+
 import numpy as np
 import pytest
 import torch
@@ -60,7 +62,9 @@ def test_a_sets_labels_keep_their_meaning_and_its_weight_sets_its_share(toy_data
         load_mixture(first, [sets[0], SetConfig(path=rooms, labels={"carpet": ["road"]})])
 
 
-def test_a_robots_views_keep_labels_on_their_pixels_for_any_number_of_workers(toy_data):
+def test_a_robots_views_keep_labels_on_their_pixels_for_any_number_of_workers(toy_data, request):
+    # torch's loader leaves a handler behind, with which this process can crash when a child ends.
+    request.addfinalizer(lambda: signal.signal(signal.SIGCHLD, signal.SIG_DFL))
     recipe = Recipe(batch_size=60, crop_size=64, camera_artefacts=0, pasted_crops=0, robot_views=1)
     crops = Crops(load_split(toy_data, "train"), recipe, 0)
     (images, labels), ahead = (next(load_batches(crops.batch, 7, CPU, n)) for n in (0, 1))
