@@ -3,7 +3,10 @@
 import pytest
 
 from sd_seg_ros import Segmenter
+from sd_seg_ros.inference.masks import distinct_paths
 from sd_seg_ros.network.catalogue import shipped_models
+from sd_seg_ros.network.header import read_header
+from sd_seg_ros.network.weights import load_model
 from sd_seg_ros.safety.scores import Judge
 from sd_seg_training.data import load_split
 from sd_seg_training.evaluation.evaluate import evaluate
@@ -16,6 +19,7 @@ FIGURES = {
     "sprint-1": (1, [62.5, 1.1, 88.1, 85.5]),
     "lite-1": (3, [62.1, 1.3, 88.3, 84.7]),
     "medium-1": (4, [64.4, 0.6, 89.3, 85.4]),
+    "vista_fast-2": (1, [66.9, 0.5, 89.5, 87.4]),
     "vista_fast-1": (6, [69.2, 0.55, 91.2, 87.4]),
     "vista-1": (24, [70.6, 0.2, 92.7, 89.4]),
 }
@@ -41,3 +45,15 @@ def test_a_camera_that_is_upside_down_is_flagged(camvid, name, request):
     for index in range(0, len(images), 20):
         rgb = images[index].numpy()[::-1].copy()
         assert Judge(segmenter)(rgb, segmenter(rgb)).unsafe
+
+
+@pytest.mark.parametrize("name", ["sprint-1", "vista_fast-1", "vista_fast-2"])
+def test_a_shipped_files_header_has_its_fingerprint(name):
+    path = shipped_models()[name]
+    assert read_header(path)["calibration"]["fingerprint"] == load_model(path).fingerprint
+
+
+def test_vista_fast_2_adds_a_robots_classes_and_has_32_networks():
+    segmenter = Segmenter("vista_fast-2", 32, "cpu")
+    assert segmenter.classes[11:] == ["floor", "terrain", "kerb", "stairs", "furniture"]
+    assert segmenter.has_free and len(distinct_paths(segmenter.masks)) == 32

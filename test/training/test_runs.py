@@ -1,6 +1,7 @@
 """A run from one config file, and labels that name several classes."""
 
-import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -17,7 +18,6 @@ from sd_seg_training.data.mixture import load_mixture
 from sd_seg_training.recipe import Recipe
 from sd_seg_training.runs.config import load_run
 from sd_seg_training.set_config import SetConfig
-from sd_seg_training.train.loader import load_batches
 from sd_seg_training.train.narrowing import best_units
 from sd_seg_training.train.trainer import Trainer
 from support.commands import sd_seg_train
@@ -62,13 +62,24 @@ def test_a_sets_labels_keep_their_meaning_and_its_weight_sets_its_share(toy_data
         load_mixture(first, [sets[0], SetConfig(path=rooms, labels={"carpet": ["road"]})])
 
 
-def test_a_robots_views_keep_labels_on_their_pixels_for_any_number_of_workers(toy_data, request):
-    # torch's loader leaves a handler behind, with which this process can crash when a child ends.
-    request.addfinalizer(lambda: signal.signal(signal.SIGCHLD, signal.SIG_DFL))
+def test_a_batch_is_the_same_for_any_number_of_workers(toy_data):
+    """In a process of its own, since one that has run engines and nodes cannot safely fork."""
+    script = """
+import pathlib, sys, torch
+from sd_seg_training.data import load_split
+from sd_seg_training.data.augment.crops import Crops
+from sd_seg_training.recipe import Recipe
+from sd_seg_training.train.loader import load_batches
+crops = Crops(load_split(pathlib.Path(sys.argv[1]), "train"), Recipe(crop_size=64), 0)
+ahead, here = (next(load_batches(crops.batch, 7, torch.device("cpu"), n)) for n in (1, 0))
+assert all(map(torch.equal, ahead, here))
+"""
+    subprocess.run([sys.executable, "-c", script, toy_data], check=True, timeout=120)
+
+
+def test_a_robots_views_keep_labels_on_their_pixels(toy_data):
     recipe = Recipe(batch_size=60, crop_size=64, camera_artefacts=0, pasted_crops=0, robot_views=1)
-    crops = Crops(load_split(toy_data, "train"), recipe, 0)
-    (images, labels), ahead = (next(load_batches(crops.batch, 7, CPU, n)) for n in (0, 1))
-    assert torch.equal(images, ahead[0]) and torch.equal(labels, ahead[1])
+    images, labels = Crops(load_split(toy_data, "train"), recipe, 0).batch(7)
     assert set(labels.unique().tolist()) == {SKY, ROAD, 7, PEDESTRIAN, VOID}  # 7: a railing
     red = images[:, 0].float() > 2 * images[:, 2].float()
     assert (

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 class EngineConfig(NamedTuple):
     options: SegmenterOptions
     calibrations: dict[str, str]  # files, for the cameras that have their own
-    cameras: int
+    cameras: int = 1
 
 
 class LoadedEngine(NamedTuple):
