@@ -220,6 +220,8 @@ def test_a_part_does_not_look_like_a_whole_run(run, browser, tmp_path, flags, sa
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_leaves_a_report_and_the_old_one(run, browser, tmp_path, monkeypatch, number):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+
     class Interrupted(PaintedLabels):
         calls = 0
 

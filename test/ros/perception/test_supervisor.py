@@ -42,9 +42,11 @@ def is_gone(pid):
     return not status.exists() or "zombie" in status.read_text()
 
 
-def test_the_supervisor_has_no_torch_and_no_shared_memory(rig):
-    for part in ("libtorch", "/dev/shm/fast"):
-        assert part in maps(rig.network_pid) and part not in maps(rig.process.popen.pid)
+def test_the_supervisor_has_no_engine_or_shared_memory_and_neither_process_has_torch(rig):
+    network, supervisor = maps(rig.network_pid), maps(rig.process.popen.pid)
+    for part in ("libopenvino", "/dev/shm/fast"):
+        assert part in network and part not in supervisor
+    assert "libtorch" not in network + supervisor
 
 
 def test_a_stopped_network_is_stale_and_what_was_queued_meanwhile_is_not_fresh(rig):
