@@ -19,7 +19,8 @@ FIGURES = {
     "sprint-1": (1, [62.5, 1.1, 88.1, 85.5]),
     "lite-1": (3, [62.1, 1.3, 88.3, 84.7]),
     "medium-1": (4, [64.4, 0.6, 89.3, 85.4]),
-    "vista_fast-2": (1, [66.9, 0.5, 89.5, 87.4]),
+    # Its ECE is higher than on the model card, where sidewalk and kerb add up as one class.
+    "vista_fast-2": (1, [66.9, 0.9, 89.5, 87.4]),
     "vista_fast-1": (6, [69.2, 0.55, 91.2, 87.4]),
     "vista-1": (24, [70.6, 0.2, 92.7, 89.4]),
 }
