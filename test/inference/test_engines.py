@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from sd_seg_ros import EngineError, Segmenter
 from sd_seg_ros.inference.agreement import Agreement
 from sd_seg_ros.inference.engines import graph_cache, openvino_compiler, openvino_engine
-from sd_seg_ros.inference.engines.quiet_openvino import openvino
+from sd_seg_ros.inference.engines.quiet_openvino import CORE
 from sd_seg_ros.inference.engines.reference import ReferenceEngine
 from sd_seg_ros.inference.engines.torch_engine import TorchEngine
 from sd_seg_ros.inference.tree import PassTree
@@ -161,7 +161,7 @@ def test_half_precision_that_overflows_gives_way_to_float32(caplog):
 def test_bfloat16_is_used_where_the_cpu_has_it_unless_it_disagrees():
     sprint = Segmenter("sprint-1", device="cpu")
     size, frame = (360, 480), draw_street(1, (360, 480))
-    has_it = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    has_it = "BF16" in CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     # Adding the same to every logit changes no probability, but leaves 16 bits no digits.
     shifted = replace(sprint.model, network=copy.deepcopy(sprint.model.network))
     shifted.network.layers["pass_logits"][1].bias.data += 200
@@ -233,7 +233,7 @@ def test_a_compiled_graph_owns_its_weights():
     for weight in tree.state_dict().values():
         weight.zero_()  # as when its memory is used again
     compiled.export_model(graph := io.BytesIO())
-    answers = openvino.Core().import_model(graph, "CPU", config)([FRAME]).to_tuple()
+    answers = CORE.import_model(graph, "CPU", config)([FRAME]).to_tuple()
     assert all(map(np.allclose, answers, expected))
 
 

@@ -45,7 +45,7 @@ class _Compiled(nn.Module):
 
     def __init__(self, backbone: Backbone, half: bool) -> None:
         super().__init__()
-        from sd_seg_ros.inference.engines.quiet_openvino import openvino
+        from sd_seg_ros.inference.engines.quiet_openvino import CORE, openvino
 
         width = backbone.embed.out_channels
         with warnings.catch_warnings(), torch.no_grad():
@@ -57,7 +57,7 @@ class _Compiled(nn.Module):
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
             "ENABLE_CPU_PINNING": False,
         }
-        self._run = openvino.Core().compile_model(converted, "CPU", config)
+        self._run = CORE.compile_model(converted, "CPU", config)
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.cat([torch.from_numpy(self._run([each[None].numpy()])[0]) for each in x])

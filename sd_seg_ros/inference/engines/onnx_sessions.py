@@ -80,9 +80,9 @@ class OpenVinoSession:
 
     def __init__(self, graph: bytes, threads: int) -> None:
         require("backend openvino", "openvino")
-        from sd_seg_ros.inference.engines.quiet_openvino import openvino
+        from sd_seg_ros.inference.engines.quiet_openvino import CORE
 
-        model = (core := openvino.Core()).read_model(graph)
+        model = CORE.read_model(graph)
         place = ["framework", METADATA_KEY]
         self.description = (
             model.get_rt_info(place).astype(str) if model.has_rt_info(place) else "{}"
@@ -94,7 +94,7 @@ class OpenVinoSession:
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,
         }
-        self._request = core.compile_model(model, "CPU", config).create_infer_request()
+        self._request = CORE.compile_model(model, "CPU", config).create_infer_request()
 
     def __call__(self, rgb: np.ndarray) -> dict[str, np.ndarray]:
         values = self._request.infer([as_input(rgb)]).to_tuple()

@@ -16,7 +16,7 @@ import torch
 
 from sd_seg_ros.inference.agreement import PROBE_SHARE, Agreement, probe_frames
 from sd_seg_ros.inference.engines.openvino_engine import engine_config, processor
-from sd_seg_ros.inference.engines.quiet_openvino import openvino
+from sd_seg_ros.inference.engines.quiet_openvino import CORE, openvino
 from sd_seg_ros.inference.masks import distinct_paths
 from sd_seg_ros.inference.tree import PassTree, rows_at_a_time
 from sd_seg_ros.inference.uncertainty import Statistics
@@ -93,4 +93,4 @@ def _convert(tree: PassTree, frame: torch.Tensor, config: dict[str, Any]) -> Any
         # Shared bfloat16 weights would be freed with the tree, before the graph is exported.
         inputs = [(list(frame.shape), openvino.Type.u8)]
         converted = openvino.convert_model(traced, input=inputs, share_weights=False)
-    return openvino.Core().compile_model(converted, "CPU", config)
+    return CORE.compile_model(converted, "CPU", config)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sd_seg_ros.inference.engines.quiet_openvino import openvino
+from sd_seg_ros.inference.engines.quiet_openvino import CORE, openvino
 
 
 class OpenVinoEngine:
@@ -17,7 +17,7 @@ class OpenVinoEngine:
         line, _, blob = graph.partition(b"\n")
         self.precision, self._names = json.loads(line)
         config = engine_config(self.precision, threads)
-        compiled = openvino.Core().import_model(io.BytesIO(blob), "CPU", config)
+        compiled = CORE.import_model(io.BytesIO(blob), "CPU", config)
         self._request = compiled.create_infer_request()
         self(np.zeros(tuple(compiled.inputs[0].shape), np.uint8))  # the first run allocates
 
@@ -39,7 +39,6 @@ def engine_config(precision: str, threads: int) -> dict[str, Any]:
 def processor() -> tuple[str, str, list[str]]:
     """What a compiled graph depends on: OpenVINO's version, the CPU and its number formats."""
     name, formats = (
-        openvino.Core().get_property("CPU", key)
-        for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+        CORE.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
     )
     return openvino.__version__, name, formats

@@ -10,4 +10,8 @@ os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 with contextlib.redirect_stdout(io.StringIO()):
     import openvino
 
-__all__ = ["openvino"]
+# One for the whole process. Each gives its thread a stack for signals and frees that when it goes,
+# so after several have come and gone, Ctrl-C can crash the process.
+CORE = openvino.Core()
+
+__all__ = ["CORE", "openvino"]

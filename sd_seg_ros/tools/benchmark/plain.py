@@ -83,10 +83,10 @@ def _onnxruntime(path: Path) -> list[Runner]:
 
 
 def _openvino(path: Path) -> list[Runner]:
-    from sd_seg_ros.inference.engines.quiet_openvino import openvino
+    from sd_seg_ros.inference.engines.quiet_openvino import CORE
 
     def runner(config: dict[str, str]) -> Runner:
-        compiled = openvino.Core().compile_model(path, "CPU", config)
+        compiled = CORE.compile_model(path, "CPU", config)
         count = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         requests = [compiled.create_infer_request() for _ in range(count)]
 
