@@ -3,7 +3,7 @@
 /**/perception:
   ros__parameters:
     model: auto
-    passes: 10
+    # passes: 10  # an export brings its own
     device: auto
     calibration: ""
     compressed: false

@@ -88,7 +88,7 @@ def soak(
     ] = 20,
     warm_up_s: Annotated[float, typer.Option(min=0, help="Seconds before measuring begins.")] = 30,
     model: common.ModelFlag = DEFAULTS.model,
-    passes: common.PassesFlag = DEFAULTS.passes,
+    passes: common.CountedPassesFlag = DEFAULTS.passes,
     device: common.DeviceFlag = DEFAULTS.device,
     size: Annotated[str, typer.Option(help="WIDTHxHEIGHT of the camera.")] = CAMERA_SIZES[0],
     rate: RateFlag = 30,

@@ -33,7 +33,7 @@ def calibrate(
         FALSE_ALARM_RATE.default
     ),
     model: common.ModelFlag = DEFAULTS.model,
-    passes: common.PassesFlag = DEFAULTS.passes,
+    passes: common.PassesFlag = None,
     device: common.DeviceFlag = DEFAULTS.device,
     backend: common.BackendFlag = DEFAULTS.backend,
     seed: common.SeedFlag = DEFAULTS.seed,

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from sd_seg_ros.inference.options import SegmenterOptions
+from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
 from sd_seg_ros.media.bit_depth import BIT_DEPTH_HELP
 from sd_seg_ros.media.frames import Source
 from sd_seg_ros.media.sources import SOURCE_HELP, STREET, is_drawn, open_source
@@ -21,12 +21,13 @@ from sd_seg_ros.tools.simulation.drive import street_source
 log = logging.getLogger(__name__)
 
 
-def _flag(name: str) -> Any:
-    return typer.Option(help=SegmenterOptions.definitions()[name].help)
+def _flag(name: str, *more: str) -> Any:
+    return typer.Option(help=" ".join([SegmenterOptions.definitions()[name].help, *more]))
 
 
 ModelFlag = Annotated[str, _flag("model")]
-PassesFlag = Annotated[int, _flag("passes")]
+PassesFlag = Annotated[int | None, _flag("passes", f"Default: {DEFAULTS.passes}, or an export's.")]
+CountedPassesFlag = Annotated[int, _flag("passes")]
 DeviceFlag = Annotated[str, _flag("device")]
 BackendFlag = Annotated[str, _flag("backend")]
 SamplingFlag = Annotated[str, _flag("sampling")]

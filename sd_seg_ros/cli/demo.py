@@ -32,7 +32,7 @@ def demo(
         Path | None, typer.Option("--output", "-o", help="Default: a new folder in demo/.")
     ] = None,
     model: common.ModelFlag = DEFAULTS.model,
-    passes: common.PassesFlag = DEFAULTS.passes,
+    passes: common.PassesFlag = None,
     device: common.DeviceFlag = DEFAULTS.device,
     calibration: common.CalibrationFlag = None,
     calibrate: Annotated[
@@ -75,7 +75,7 @@ def demo(
     if slower > 1:
         print(f"A frame takes {frame_s:.2f} s here, so the camera runs {slower:g} times slower.")
 
-    parameters = {"model": segmenter.source, "passes": passes, "device": device}
+    parameters = {"model": segmenter.source, "passes": segmenter.passes, "device": device}
     parameters |= {"calibration": str(calibration or ""), "output_size": "model"}
     parameters["safety.max_age_s"] = min(max_age_s, 60.0)
     camera_args = ["--bit-depth", str(bit_depth), "--slower", str(slower)]

@@ -35,7 +35,7 @@ def drive(
         bool, typer.Option("--faults", help="With --offline: spoil the nodes' inputs at random.")
     ] = False,
     filmed: Annotated[int, typer.Option(min=0, help="How many scenes the video shows.")] = 12,
-    passes: common.PassesFlag = DEFAULTS.passes,
+    passes: common.PassesFlag = None,
     device: common.DeviceFlag = DEFAULTS.device,
     calibration: common.CalibrationFlag = None,
     output: Annotated[
@@ -70,7 +70,7 @@ def drive(
             fit = fit_calibration(Segmenter(model, passes, device), frames, rate, guard_frames=0)
             fit.calibration.save(calibration := folder / "site.yaml")
         segmenter = Segmenter(model, passes, device, calibration=calibration)
-        parameters = {"model": segmenter.source, "passes": passes, "device": device}
+        parameters = {"model": segmenter.source, "passes": segmenter.passes, "device": device}
         parameters["calibration"] = str(calibration)
 
     outcomes: list[closed_loop.Outcome] = []

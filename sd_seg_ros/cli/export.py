@@ -15,7 +15,7 @@ from sd_seg_ros.support.optional import needed_for
 def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file to write.")],
     model: common.ModelFlag = DEFAULTS.model,
-    passes: common.PassesFlag = DEFAULTS.passes,
+    passes: common.PassesFlag = None,
     seed: common.SeedFlag = DEFAULTS.seed,
     calibration: common.CalibrationFlag = None,
     size: Annotated[

@@ -51,6 +51,7 @@ class Parameters(NamedTuple):
     segmenter: SegmenterOptions
     node: NodeOptions
     robot: RobotOptions
+    passes: int | None = None  # if the user has named a number
 
 
 def read_parameters(
@@ -66,7 +67,8 @@ def read_parameters(
         kind, field = HOMES[node, name]
         changes[kind][field] = kind.definitions()[field].parse(name, value)
     groups: list[Any] = [kind().updated(changes[kind]) for kind in GROUPS]
-    return _of_one_camera(Parameters(groups[0], groups[1], RobotOptions(*groups[2:])))
+    passes = changes[SegmenterOptions].get("passes")
+    return _of_one_camera(Parameters(groups[0], groups[1], RobotOptions(*groups[2:]), passes))
 
 
 def _of_file(file: Path) -> dict[tuple[str, str], Any]:
@@ -103,7 +105,7 @@ def _of_assignment(assignment: str) -> dict[tuple[str, str], Any]:
 
 def _of_one_camera(parameters: Parameters) -> Parameters:
     """A replay reads one image topic, and takes it for the first of `cameras`."""
-    segmenter, node, robot = parameters
+    segmenter, node, robot, passes = parameters
     costmap = robot.costmap
     first, *others = camera_names(costmap.cameras or node.cameras)
     if others:
@@ -113,4 +115,4 @@ def _of_one_camera(parameters: Parameters) -> Parameters:
         costmap = replace(costmap, cameras=first, camera_poses=f"{first}={pose}" if pose else "")
     if calibration := by_camera("calibrations", node.calibrations, node.cameras).get(first):
         segmenter = replace(segmenter, calibration=calibration)
-    return Parameters(segmenter, node, replace(robot, costmap=costmap))
+    return Parameters(segmenter, node, replace(robot, costmap=costmap), passes)

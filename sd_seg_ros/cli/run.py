@@ -38,7 +38,7 @@ def run(
     assignments: SetFlag = None,
     fov: common.FovFlag = None,
     model: common.ModelFlag = DEFAULTS.model,
-    passes: common.PassesFlag = DEFAULTS.passes,
+    passes: common.PassesFlag = None,
     calibration: common.CalibrationFlag = None,
     device: common.DeviceFlag = DEFAULTS.device,
     backend: common.BackendFlag = DEFAULTS.backend,
@@ -79,7 +79,7 @@ def run(
 
     check_apart(Path(source).expanduser(), output)
     replay = Replay(footage, parameters.robot, against, turn, fov)
-    segmenter = Segmenter.from_options(parameters.segmenter)
+    segmenter = Segmenter.from_options(parameters.segmenter, passes=parameters.passes)
     results = ResultFolder(output, segmenter, parameters.robot)
     starter = StarterSet(dataset, segmenter.classes, segmenter.colours) if dataset else None
     card, caveats = results.card, list(footage.caveats)

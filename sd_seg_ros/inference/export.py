@@ -10,6 +10,7 @@ import onnx
 from sd_seg_ros.inference.engines.onnx_graph import onnx_graph
 from sd_seg_ros.inference.engines.onnx_sessions import METADATA_KEY
 from sd_seg_ros.inference.export_runner import FORMAT_VERSION
+from sd_seg_ros.inference.export_seal import BLANK, sealed
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.segmentation import Size
 
@@ -23,13 +24,14 @@ def export_onnx(segmenter: Segmenter, frame: Size) -> onnx.ModelProto:
     familiarity = calibration.familiarity if calibration else None
     model = onnx_graph(segmenter.model, segmenter.masks, size, names, "cuda", True, familiarity)
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(_description(segmenter))})
-    return model
+    return onnx.load_from_string(sealed(model.SerializeToString()))
 
 
 def _description(segmenter: Segmenter) -> dict[str, object]:
     model = segmenter.model
     description = {
         "format_version": FORMAT_VERSION,
+        "checksum": BLANK,
         "model": model.name,
         "temperature": model.temperature,
         "origin": {

@@ -15,7 +15,8 @@ from sd_seg_ros.inference.engines.onnx_sessions import (
     OpenVinoSession,
     gpu_providers,
 )
-from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions, check_device
+from sd_seg_ros.inference.export_seal import check_seal
+from sd_seg_ros.inference.options import SegmenterOptions, check_device
 from sd_seg_ros.inference.runner import Runner
 from sd_seg_ros.segmentation import Size
 from sd_seg_ros.support.errors import InputError
@@ -39,6 +40,7 @@ class ExportRunner(Runner):
         self.backend, gpu = _backend_and_gpu(options)
         try:
             graph = path.read_bytes()
+            check_seal(graph)
             self._session = (
                 OpenVinoSession(graph, options.threads)
                 if self.backend == "openvino"
@@ -49,8 +51,6 @@ class ExportRunner(Runner):
             raise InputError(f"{path} lacks {error}: export it again") from error
         except Exception as error:  # each runtime has exceptions of its own
             raise InputError(f"cannot read {path}: {' '.join(str(error).split())[:300]}") from error
-        if options.passes != DEFAULTS.passes:
-            self.with_passes(options.passes)
         self.has_unknown = "unknown" in self._session.names
         self.has_free = "free" in self._session.names
         self.has_epistemic = "epistemic" in self._session.names

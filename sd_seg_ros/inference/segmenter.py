@@ -8,7 +8,7 @@ import math
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -37,15 +37,16 @@ class Segmenter:
     """Runs a network `passes` times on a frame, each time with other blocks dropped.
 
     `model` is a shipped name, a weights file or a file from `sd-seg export`. `SegmenterOptions`
-    describes the other arguments. With `probabilities`, a result also holds each class's mean
-    probability, which takes longer. `auto` takes a model that keeps up with so many `cameras`.
-    Only one thread may call a segmenter at a time.
+    describes the other arguments. Without `passes`, an export runs its own number. With
+    `probabilities`, a result also holds each class's mean probability, which takes longer. `auto`
+    takes a model that keeps up with so many `cameras`. Only one thread may call a segmenter at a
+    time.
     """
 
     def __init__(
         self,
         model: str | os.PathLike[str] | Model = DEFAULTS.model,
-        passes: int = DEFAULTS.passes,
+        passes: int | None = None,
         device: str = DEFAULTS.device,
         backend: str = DEFAULTS.backend,
         sampling: str = DEFAULTS.sampling,
@@ -61,13 +62,17 @@ class Segmenter:
         if not isinstance(model, str | os.PathLike):
             loaded, model = model, model.name
         name, file, folder = os.fspath(model), os.fspath(calibration or ""), os.fspath(backbone_dir)
+        count = DEFAULTS.passes if passes is None else passes
         self.options = SegmenterOptions(
-            name, passes, device, backend, sampling, seed, file, threads, precision, folder
+            name, count, device, backend, sampling, seed, file, threads, precision, folder
         )
         site = Calibration.load(Path(file).expanduser()) if file else None
         self._probabilities = probabilities
         self._stretched_to: Size | None = None
-        self._use(runner := _open(self.options, loaded, site, probabilities, cameras))
+        runner = _open(self.options, loaded, site, probabilities, cameras)
+        if runner.fixed_passes and passes is not None:
+            runner.with_passes(self.options.passes)  # refuses any but its own
+        self._use(runner)
         self.classes, self.colours = list(runner.classes), list(runner.colours)
         self.source, self.has_unknown = runner.source, runner.has_unknown
         self.has_free, self.calibration = runner.has_free, site
@@ -78,8 +83,8 @@ class Segmenter:
         log.info("%s", self)
 
     @classmethod
-    def from_options(cls, options: SegmenterOptions, cameras: int = 1) -> Segmenter:
-        return cls(**asdict(options), cameras=cameras)
+    def from_options(cls, options: SegmenterOptions, **changes: Any) -> Segmenter:
+        return cls(**asdict(options) | changes)
 
     def __call__(self, rgb: np.ndarray) -> Segmentation:
         """Segments a uint8 RGB frame (H, W, 3). Every map has the frame's size."""

@@ -6,13 +6,15 @@ import logging
 import os
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage, Image
 
 from sd_seg_ros.media.bags import info_topic
+from sd_seg_ros.ros.messages import LATCHED
 from sd_seg_ros.ros.transport import profile_path, profile_variables
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,43 @@ def reliability_for(publishers: Sequence[Any]) -> ReliabilityPolicy:
     offers = {publisher.qos_profile.reliability for publisher in publishers}
     reliable = offers == {ReliabilityPolicy.RELIABLE}
     return ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+
+
+class MatchingSubscription:
+    """Takes on its publishers' reliability and durability, so it also hears a latched message."""
+
+    def __init__(
+        self,
+        node: Node,
+        kind: type,
+        topic: str,
+        callback: Callable[[Any], None],
+        depth: int,
+        raw: bool = False,
+    ) -> None:
+        self._node, self._topic, self._depth = node, topic, depth
+        self._subscribe = partial(node.create_subscription, kind, topic, callback, raw=raw)
+        self._qos = self._wanted([])
+        self._subscription = self._subscribe(self._qos)
+
+    @property
+    def is_latched(self) -> bool:
+        return self._qos.durability == LATCHED.durability
+
+    def follow(self) -> None:
+        """Call this a few times a second."""
+        publishers = self._node.get_publishers_info_by_topic(self._topic)
+        if publishers and (wanted := self._wanted(publishers)) != self._qos:
+            self._node.destroy_subscription(self._subscription)
+            self._qos, self._subscription = wanted, self._subscribe(wanted)
+
+    def _wanted(self, publishers: list[Any]) -> QoSProfile:
+        latched = {p.qos_profile.durability for p in publishers} == {LATCHED.durability}
+        return QoSProfile(
+            depth=self._depth,
+            reliability=reliability_for(publishers),
+            durability=LATCHED.durability if latched else DurabilityPolicy.VOLATILE,
+        )
 
 
 class CameraInput:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -29,13 +29,25 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Inheritance:
+    """What the next perception process starts with, if this one is killed."""
+
+    parameters: dict[str, Any] = field(default_factory=dict)
+    engine: dict[str, Any] = field(default_factory=dict)  # parameters of an engine that was built
+    state: str = ""  # in the lifecycle
+
+
+@dataclass(frozen=True)
 class Heartbeat:
     """Sent a few times a second, and when a parameter changes."""
 
     safety: SafetyOptions
     hang_timeout_s: float
-    live_parameters: dict[str, Any]  # handed to the next process after a restart
-    paused: bool = False
+    inheritance: Inheritance
+
+    @property
+    def paused(self) -> bool:
+        return self.inheritance.state != "active"
 
 
 class Link:
@@ -43,7 +55,7 @@ class Link:
 
     def __init__(self, connection: Connection) -> None:
         self._connection, self._lock = connection, threading.Lock()
-        self.inherited_parameters: dict[str, Any] = connection.recv()
+        self.inherited: Inheritance = connection.recv()
 
     def send(self, news: Outcome | Heartbeat) -> dict[str, Verdict]:
         """Sends the message, and returns each camera's verdict after the flags are published."""

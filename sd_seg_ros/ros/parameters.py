@@ -32,6 +32,7 @@ class Parameters:
 
     def __init__(self, node: Node, *groups: tuple[str, Settings]) -> None:
         self.groups: dict[type, Settings] = {type(settings): settings for _, settings in groups}
+        self._node = node
         self._homes = {
             prefix + name: (type(settings), name)
             for prefix, settings in groups
@@ -42,8 +43,8 @@ class Parameters:
             for name, (kind, field) in self._homes.items()
             if kind.definitions()[field].live
         }
-        # Sees new values before they are stored, and may refuse them with an InputError.
-        self.on_change: Callable[[Mapping[type, Any]], None] = lambda groups: None
+        # Sees new values and the names that were set, and may refuse them with an InputError.
+        self.on_change: Callable[[Mapping[type, Any], set[str]], None] = lambda groups, names: None
 
         for warning in missed_sections(sys.argv, node.get_fully_qualified_name()):
             log.warning("%s", warning)
@@ -52,7 +53,7 @@ class Parameters:
             del given[name]
             if not name.startswith(ROS_OWN):
                 log.warning("%s (it is ignored)", unknown_name(name, list(self._homes)))
-        self.groups = self._with(given)
+        self.groups, self.given = self._with(given), set(given)
         for name, (kind, field) in self._homes.items():
             if name in given:
                 node.undeclare_parameter(name)
@@ -62,6 +63,12 @@ class Parameters:
 
     def __getitem__(self, kind: type) -> Any:
         return self.groups[kind]
+
+    def show(self, parameters: list[Parameter]) -> None:
+        """Sets values that are in force already, so `on_change` is not called."""
+        on_change, self.on_change = self.on_change, lambda groups, names: None
+        self._node.set_parameters_atomically(parameters)
+        self.on_change = on_change
 
     def live_values(self, groups: Mapping[type, Any]) -> dict[str, Any]:
         """The values of the parameters that can be changed while the node runs, by name."""
@@ -77,7 +84,7 @@ class Parameters:
     def _set(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
             groups = self._with({p.name: p.value for p in parameters if p.name in self._homes})
-            self.on_change(groups)
+            self.on_change(groups, {each.name for each in parameters})
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         self.groups = groups

@@ -110,3 +110,15 @@ def test_an_export_is_run_and_calibrated_without_torch(capsys, tmp_path, site, s
                 capsys, "run", tmp_path / "wide.png", "-o", tmp_path / "c", "--overwrite", *flags
             ).err
         )
+
+
+def test_an_export_refuses_other_passes_and_any_damaged_byte(capsys, tmp_path):
+    sd_seg(capsys, "export", "-o", path := tmp_path / "a.onnx", "--passes", 4)
+    assert Segmenter(path).passes == Segmenter(path, passes=4).passes == 4
+    with pytest.raises(InputError, match="4 passes built in"):
+        Segmenter(path, passes=10)
+    whole = path.read_bytes()
+    for place in np.random.default_rng(0).integers(len(whole), size=20):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        with pytest.raises(InputError, match="damaged"):
+            Segmenter(path)

@@ -10,7 +10,7 @@ from support.robot_bags import PaintedLabels
 @pytest.fixture
 def run(capsys, tmp_path, monkeypatch):
     """`sd-seg run` on painted labels. Gives its outcome, its rows and its summary."""
-    monkeypatch.setattr(Segmenter, "from_options", lambda options: PaintedLabels())
+    monkeypatch.setattr(Segmenter, "from_options", lambda options, passes: PaintedLabels())
 
     def call(source, *flags):
         folder = tmp_path / "out"

@@ -69,7 +69,7 @@ def eventful(tmp_path_factory):
     recorder.add("/cam/camera_info", 10, bags.camera_info(10, LENS))
     bag = recorder.write(folder / "<img src=x>")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Segmenter, "from_options", lambda options: Doubting())
+        patch.setattr(Segmenter, "from_options", lambda options, passes: Doubting())
         flags = "--against", DEPTH, "--set", "max_rate_hz=99"
         assert status_of(main, ["run", bag, "-o", folder / "out", *flags]) == 2
     return folder / "out"
@@ -188,7 +188,7 @@ def test_the_chart_is_legible_at_any_width(page, width):
 
 
 def test_stills_keep_their_own_reasons(run, browser, tmp_path, monkeypatch):
-    monkeypatch.setattr(Segmenter, "from_options", lambda options: Doubting())
+    monkeypatch.setattr(Segmenter, "from_options", lambda options, passes: Doubting())
     names = "a", "<b>b", "c"
     for name, rgb in zip(names, [doubtful(0), BLACK, doubtful(1)], strict=True):
         write_image(tmp_path / f"in/{name}.png", rgb)
@@ -233,7 +233,7 @@ def test_ctrl_c_leaves_a_report_and_the_old_one(run, browser, tmp_path, monkeypa
 
     def interrupted_run():
         with monkeypatch.context() as patch:
-            patch.setattr(Segmenter, "from_options", lambda options: Interrupted())
+            patch.setattr(Segmenter, "from_options", lambda options, passes: Interrupted())
             return run(bag)
 
     bag, out = calm_bag(tmp_path), tmp_path / "out"

@@ -6,7 +6,7 @@ def incidents_of(flags, size=1):
     incidents, found = Incidents(before_s=2, after_s=3), []
     for now, flag in enumerate(flags):
         incidents.add(now, now, size)
-        incidents.flag(now, flag in "#X", flag == "X")
+        incidents.flag(now, "camera", flag in "#X", flag == "X")
         found += filter(None, [incidents.finished(now)])
     return found
 
@@ -33,3 +33,17 @@ def test_a_second_request_without_new_frames_gets_the_last_ones():
     for now in (1, 20):
         incidents.begin(now)
         assert incidents.finished(now + 3) == ["frame"]
+
+
+def test_a_camera_that_dies_soon_after_a_brief_fault_is_an_incident_and_a_flapping_one_is_not():
+    assert incidents_of("..X.....XXXXXXXX")[1:] == [[6, 7, 8, 9, 10, 11]]
+    assert len(incidents_of(".." + "X." * 20)) == 1
+
+
+def test_a_request_during_an_incident_makes_it_longer():
+    incidents = Incidents(before_s=1, after_s=3)
+    for now in range(8):
+        incidents.add(now, now, 1)
+        if now in (2, 3, 4):
+            incidents.begin(now)
+        assert incidents.finished(now) == (list(range(1, 8)) if now == 7 else [])

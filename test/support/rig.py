@@ -31,6 +31,7 @@ from support.frames import encode
 
 PATIENCE_S = 60
 SLACK_S = 0.5  # for delivery, on a machine that is busy with other things
+LOST_ANSWER = "failed to send response"
 _numbers = itertools.count()
 
 
@@ -231,13 +232,27 @@ class Rig:
         return np.diff([start, *times, time.monotonic()]).max()
 
     def call(self, client, request):
+        """Asks again if Fast DDS says that it dropped the answer, not yet knowing the client."""
         assert client.wait_for_service(PATIENCE_S)
-        future = client.call_async(request)
-        wait_for(future.done, client.srv_name)
-        return future.result()
+        lost, future = self.process.log.count(LOST_ANSWER), client.call_async(request)
+        wait_for(
+            lambda: future.done() or self.process.log.count(LOST_ANSWER) > lost, client.srv_name
+        )
+        return future.result() if future.done() else self.call(client, request)
+
+    def ask(self, client, request):
+        """For a request that changes nothing. It may first go to a node that was just killed."""
+        futures = []
+
+        def answers():
+            futures.append(client.call_async(request))
+            time.sleep(0.05)
+            return [each.result() for each in futures if each.done()]
+
+        return wait_for(answers, client.srv_name)[0]
 
     def get(self, name):
-        return self.call(self._getter, GetParameters.Request(names=[name])).values[0]
+        return self.ask(self._getter, GetParameters.Request(names=[name])).values[0]
 
     @contextmanager
     def parameters(self, values):

@@ -86,7 +86,7 @@ def test_a_further_sets_test_split_is_never_read(toy_data, tmp_path):
 
 def completed(teacher, rgb, mask, likelihood):
     frames = Split([torch.from_numpy(rgb)], [torch.from_numpy(mask)], ELEVEN.names, ())
-    return dict(teacher.completed(frames, likelihood))[0]
+    return next(teacher.completed(frames, likelihood))
 
 
 def test_a_teacher_fills_the_gaps_and_chooses_among_the_classes_that_a_label_allows(

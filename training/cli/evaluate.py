@@ -30,7 +30,7 @@ def evaluate(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A folder for a report with plots.")
     ] = None,
-    passes: common.PassesFlag = DEFAULTS.passes,
+    passes: common.PassesFlag = None,
     device: common.DeviceFlag = DEFAULTS.device,
     backend: common.BackendFlag = DEFAULTS.backend,
     sampling: common.SamplingFlag = DEFAULTS.sampling,
@@ -107,7 +107,7 @@ def evaluate(
     report: dict[str, Any] = {
         "model": segmenter.model.name,
         "split": split,
-        "passes": passes,
+        "passes": segmenter.passes,
         "sampling": sampling,
         "temperature": segmenter.model.temperature,
         **measures.evaluate(segmenter, frames),

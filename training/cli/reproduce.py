@@ -32,7 +32,7 @@ def reproduce(
     seed: Annotated[
         list[int] | None, typer.Option(min=0, help="A random seed. Can be repeated. Default: 0.")
     ] = None,
-    passes: common.PassesFlag = DEFAULTS.passes,
+    passes: common.CountedPassesFlag = DEFAULTS.passes,
     every: Annotated[int, typer.Option(min=1, help="Score on every Nth test frame.")] = 1,
     estimate: Annotated[
         bool, typer.Option("--estimate", help="Only print how long it would take.")

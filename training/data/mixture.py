@@ -40,8 +40,8 @@ from sd_seg_training.set_config import SetConfig
 
 log = logging.getLogger(__name__)
 
-Complete = Callable[[Split, np.ndarray], Iterable[tuple[int, np.ndarray]]]
-"""From frames and the likelihood of their labels, to each frame's index and its full mask."""
+Complete = Callable[[Split, np.ndarray], Iterable[np.ndarray]]
+"""From frames and the likelihood of their labels, to each frame's full mask."""
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,8 @@ def load_mixture(
         if complete and train and is_taught:
             if each.config.hides is None:
                 likelihood = _hiding_unused(likelihood, _counts(train), first_counts, classes.names)
-            masks = dict(complete(_split(train, classes), likelihood))
-            frames += [replace(f, labels=cache.put(masks.pop(n))) for n, f in enumerate(train)]
+            masks = map(cache.put, complete(_split(train, classes), likelihood))
+            frames += [replace(f, labels=mask) for f, mask in zip(train, masks, strict=True)]
             continue
         bare = next((f for f in train if f.origin and (f.labels() == VOID).all()), None)
         if bare and needs_labels and not each.config.labels:

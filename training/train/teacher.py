@@ -53,28 +53,29 @@ class Teacher:
         """For a frame with no mask."""
         frame = torch.from_numpy(rgb), torch.full(rgb.shape[:2], VOID, dtype=torch.uint8)
         likelihood = LabelTable(len(self._classes)).likelihood
-        path = self._path(*frame, likelihood)
-        return _read(path) if path.exists() else self._draw([frame], likelihood, [path])[0]
+        if not (path := self._path(*frame, likelihood)).exists():
+            self._draw([frame], likelihood, [path])
+        return _read(path)
 
-    def completed(self, frames: Split, likelihood: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """Each frame's index and its full mask, in any order.
+    def completed(self, frames: Split, likelihood: np.ndarray) -> Iterator[np.ndarray]:
+        """Each frame's full mask. They are cached, for a resumed run and for other students.
 
-        The masks are kept in the cache, for a resumed run and for other students.
+        All are drawn before the first is read, since masks that are allocated between the network's
+        large tensors fragment the heap.
         """
-        missing = defaultdict(list)
+        paths, missing = [], defaultdict(list)
         for index, frame in enumerate(zip(frames.images, frames.labels, strict=True)):
-            if (path := self._path(*frame, likelihood)).exists():
-                yield index, _read(path)
-            else:
-                missing[frame[1].shape].append((index, path))
+            paths.append(self._path(*frame, likelihood))
+            if not paths[-1].exists():
+                missing[frame[1].shape].append(index)
         size = GPU_BATCH if self._device.type == "cuda" else 1
         batches = [
             each[n : n + size] for each in missing.values() for n in range(0, len(each), size)
         ]
         for batch in track(batches, "labelling", len(batches)):
-            indices, paths = zip(*batch, strict=True)
-            pairs = [(frames.images[index], frames.labels[index]) for index in indices]
-            yield from zip(indices, self._draw(pairs, likelihood, paths), strict=True)
+            pairs = [(frames.images[index], frames.labels[index]) for index in batch]
+            self._draw(pairs, likelihood, [paths[index] for index in batch])
+        return map(_read, paths)
 
     def _path(self, image: Tensor, mask: Tensor, likelihood: np.ndarray) -> Path:
         digest = hashlib.sha256(repr((self._classes, tuple(image.shape))).encode())
@@ -85,7 +86,7 @@ class Teacher:
     @torch.no_grad()
     def _draw(
         self, frames: list[tuple[Tensor, Tensor]], likelihood: np.ndarray, paths: Sequence[Path]
-    ) -> list[np.ndarray]:
+    ) -> None:
         model, device, size = self._model, self._device, frames[0][1].shape
         working = working_size((size[0], size[1]), model.training_size)
         scaled = np.stack([resize_frame(image.numpy(), working) for image, _ in frames])
@@ -93,15 +94,13 @@ class Teacher:
         tokens = self._extractor(images).float() if self._extractor else None
         logits = self._network(model.normalise(images), None, tokens) / model.temperature
         logits = functional.interpolate(logits.contiguous(), size, mode="bilinear")
-        by_label, drawn = torch.from_numpy(likelihood).to(device).T, []
+        by_label = torch.from_numpy(likelihood).to(device).T
         for each, (_, mask), path in zip(logits, frames, paths, strict=True):
             prior = self._to_classes @ each.softmax(0).flatten(1) + 1e-20
             below = (prior * by_label[:, mask.to(device).flatten().long()]).cumsum(0)
             generator = torch.Generator(device).manual_seed(int(path.stem[:15], 16))
             chance = 1 - torch.rand(below.shape[1], generator=generator, device=device)
-            drawn.append((below < chance * below[-1]).sum(0).byte().view(size).cpu().numpy())
-            write_image(path, drawn[-1])
-        return drawn
+            write_image(path, (below < chance * below[-1]).sum(0).byte().view(size).cpu().numpy())
 
 
 def _read(path: Path) -> np.ndarray:

@@ -63,19 +63,19 @@ def fit_temperature(model: Model, samples: Sequence[Sample]) -> float:
 def fit_unknown_offset(model: Model, samples: Sequence[Sample]) -> float:
     """What to add to the logit of `unknown`, for the likeliest account of the real obstacles.
 
-    They are set against sure ground alone. To call a cupboard unknown is harmless, and a set whose
-    labels may hide obstacles cannot say that a pixel has none.
+    They are set against the ground, since to call a cupboard unknown is harmless. Where a label
+    leaves the class open, a pixel counts by how likely the model then finds it to be ground.
     """
-    total = np.zeros(len(OFFSETS))
-    others = np.setdiff1d(range(len(model.classes) + 1), model.ground or range(len(model.classes)))
+    total, ground = np.zeros(len(OFFSETS)), list(model.ground or range(len(model.classes)))
     for logits, weights, likelihood in samples:
         logits, named = logits / model.temperature, likelihood == 1
         odds = logits[:, -1] - logits[:, :-1].logsumexp(1)
         is_thing = named[-1] & (named.sum(0) == 1)
-        says = is_thing | ~likelihood[others].any(0)
+        classes = (logits[:, :-1].softmax(1) * weights[:, None]).sum((0, 2)) * named[:-1]
+        as_ground = ~named[-1] * classes[ground].sum(0) / classes.sum(0).clamp(min=1e-12)
         for number, offset in enumerate(OFFSETS):
             mean = ((odds + offset).sigmoid() * weights).sum((0, 1)).clamp(1e-6, 1 - 1e-6)
-            total[number] += mean.where(is_thing, 1 - mean).log()[says].sum().item()
+            total[number] += (is_thing * mean.log() + as_ground * (1 - mean).log()).sum().item()
     return round(float(OFFSETS[total.argmax()]), 1)
 
 

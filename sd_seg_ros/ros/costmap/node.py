@@ -86,7 +86,7 @@ class CostmapNode(Node):
             camera.follow_publishers()
         self._memory.save(self._pipeline.snapshot())
 
-    def _change(self, new: Mapping[type, Any]) -> None:
+    def _change(self, new: Mapping[type, Any], names: set[str]) -> None:
         for each in self._pipeline.cameras.values():
             if each.classes:
                 cost_table(each.classes, new[CostmapOptions].costs)

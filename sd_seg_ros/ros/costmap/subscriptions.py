@@ -9,7 +9,6 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Bool, String
 
@@ -19,40 +18,13 @@ from sd_seg_ros.costmap.inputs.clock import Now
 from sd_seg_ros.costmap.inputs.depth_images import DepthImage
 from sd_seg_ros.costmap.inputs.pairing import Status
 from sd_seg_ros.media.encodings import to_depth
-from sd_seg_ros.ros.camera_input import info_topic, reliability_for
+from sd_seg_ros.ros.camera_input import MatchingSubscription, info_topic
 from sd_seg_ros.ros.messages import LATCHED, image_pixels, read_status, stamp_seconds
 from sd_seg_ros.safety.reasons import names
 from sd_seg_ros.support.cameras import topic_of
 
 COMPRESSED = "/compressedDepth", "/compressed"
 QUEUE = 2  # so that a busy node still gets all the maps of some frame
-
-
-class MatchingSubscription:
-    """Takes on its publishers' reliability and durability, so it also hears a latched message."""
-
-    def __init__(
-        self, node: Node, kind: type, topic: str, callback: Callable[[Any], None], depth: int
-    ) -> None:
-        self._node, self._topic, self._depth = node, topic, depth
-        self._subscribe = partial(node.create_subscription, kind, topic, callback)
-        self._qos = self._wanted([])
-        self._subscription = self._subscribe(self._qos)
-
-    def follow(self) -> None:
-        """Call this a few times a second."""
-        publishers = self._node.get_publishers_info_by_topic(self._topic)
-        if publishers and (wanted := self._wanted(publishers)) != self._qos:
-            self._node.destroy_subscription(self._subscription)
-            self._qos, self._subscription = wanted, self._subscribe(wanted)
-
-    def _wanted(self, publishers: list[Any]) -> QoSProfile:
-        latched = {p.qos_profile.durability for p in publishers} == {LATCHED.durability}
-        return QoSProfile(
-            depth=self._depth,
-            reliability=reliability_for(publishers),
-            durability=LATCHED.durability if latched else DurabilityPolicy.VOLATILE,
-        )
 
 
 class CameraSubscriptions:

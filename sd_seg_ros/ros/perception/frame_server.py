@@ -6,8 +6,8 @@ import time
 from collections.abc import Mapping
 
 from sd_seg_ros.ros.classes import ClassAnnouncer
+from sd_seg_ros.ros.incidents.black_box import BlackBox
 from sd_seg_ros.ros.link import Link
-from sd_seg_ros.ros.perception.black_box import BlackBox
 from sd_seg_ros.ros.perception.outputs import Outputs
 from sd_seg_ros.ros.perception.pipeline import CameraPipeline, Job
 from sd_seg_ros.ros.perception.rebuilder import Rebuilder

@@ -7,6 +7,7 @@ arguments.
 from __future__ import annotations
 
 import gc
+import itertools
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -30,14 +31,19 @@ from sd_seg_ros.inference.segmenter import is_exported
 from sd_seg_ros.network.catalogue import find_model
 from sd_seg_ros.ros.camera_input import CameraInput
 from sd_seg_ros.ros.classes import ClassAnnouncer
-from sd_seg_ros.ros.link import Heartbeat, Link
+from sd_seg_ros.ros.incidents.black_box import BlackBox
+from sd_seg_ros.ros.link import Heartbeat, Inheritance, Link
 from sd_seg_ros.ros.options import NODE_NAME, NODE_NAMESPACE, NodeOptions
 from sd_seg_ros.ros.parameters import Parameters
-from sd_seg_ros.ros.perception.black_box import BlackBox
 from sd_seg_ros.ros.perception.frame_server import FrameServer
 from sd_seg_ros.ros.perception.outputs import Outputs
 from sd_seg_ros.ros.perception.pipeline import Job
-from sd_seg_ros.ros.perception.rebuilder import EngineConfig, Rebuilder
+from sd_seg_ros.ros.perception.rebuilder import (
+    ENGINE_FILES,
+    ENGINE_PARAMETERS,
+    EngineConfig,
+    Rebuilder,
+)
 from sd_seg_ros.ros.process import RosLog, exit_now, ros_context, spin
 from sd_seg_ros.safety.arrival import Arrivals
 from sd_seg_ros.safety.monitor import Verdict
@@ -57,16 +63,16 @@ class PerceptionNode(LifecycleNode):
             NODE_NAME,
             namespace=NODE_NAMESPACE,
             automatically_declare_parameters_from_overrides=True,
-            parameter_overrides=[
-                Parameter(k, value=v) for k, v in link.inherited_parameters.items()
-            ],
+            parameter_overrides=_parameters(link.inherited.parameters | link.inherited.engine),
         )
         RosLog.install(self)
         self._settings = settings = Parameters(
             self, ("", SegmenterOptions()), ("", NodeOptions()), ("safety.", SafetyOptions())
         )
         options = settings[NodeOptions]
-        self._link, self._engines = link, Rebuilder(_engine_config(settings.groups))
+        self._link, self._state, self._revisions = link, "unconfigured", itertools.count(1)
+        self._engines = Rebuilder(_engine_config(settings.groups, "passes" in settings.given))
+        self._first_engine = None if link.inherited.engine else self._engines.wanted
         self._check_region(settings.groups)
         settings.on_change = self._apply
 
@@ -87,10 +93,17 @@ class PerceptionNode(LifecycleNode):
         for service in self.services:
             if service.srv_type is ChangeState:
                 service.callback = partial(_refuse_invalid_transitions, service.callback)
-        if options.autostart:
-            self.trigger_configure()
-            self.trigger_activate()
+        self._show_engine()
+        self._has_started = False
+        self._go_to(link.inherited.state or ("active" if options.autostart else "unconfigured"))
+        self._has_started = True
         self._send_heartbeat(settings.groups)
+
+    def on_configure(self, state: Any) -> TransitionCallbackReturn:
+        return self._enter("inactive")
+
+    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+        return self._enter("unconfigured")
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
         options, self._arrivals = self._settings[NodeOptions], Arrivals()
@@ -99,30 +112,46 @@ class PerceptionNode(LifecycleNode):
             self._cameras.append(
                 CameraInput(self, topic_of(name, "image"), options.compressed, take)
             )
-            if options.output_size == "model" or self._black_box:
+            if options.output_size == "model":
                 keep, topic = partial(_keep_info, pipeline.outputs), self._cameras[-1].info_topic
                 self._infos.append(
                     self.create_subscription(CameraInfo, topic, keep, qos_profile_sensor_data)
                 )
         self._awake.reset()
-        self._send_heartbeat(self._settings.groups)
-        return TransitionCallbackReturn.SUCCESS
+        return self._enter("active")
 
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
-        while self._cameras:
-            self._cameras.pop().close()
-        while self._infos:
-            self.destroy_subscription(self._infos.pop())
-        self._awake.cancel()
-        self._send_heartbeat(self._settings.groups)
-        return TransitionCallbackReturn.SUCCESS
+        return self._enter("inactive")
 
-    on_shutdown = on_error = on_deactivate
+    def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
+        return self._enter("finalized")
+
+    on_error = on_cleanup
 
     def stop(self) -> None:
         self._server.worker.stop(wait_s=1.0)
-        if self._black_box:
-            self._black_box.close()
+        while self._black_box and not self._black_box.closed(self.failure, HOUSEKEEPING_S):
+            self._send_heartbeat(self._settings.groups)
+
+    def _go_to(self, state: str) -> None:
+        if state in ("inactive", "active"):
+            self.trigger_configure()
+        if state == "active":
+            self.trigger_activate()
+        if state == "finalized":
+            self.trigger_shutdown()
+
+    def _enter(self, state: str) -> TransitionCallbackReturn:
+        self._state = state
+        if state != "active":
+            while self._cameras:
+                self._cameras.pop().close()
+            while self._infos:
+                self.destroy_subscription(self._infos.pop())
+            self._awake.cancel()
+        if self._has_started:  # or a restart would pass through `paused`
+            self._send_heartbeat(self._settings.groups)
+        return TransitionCallbackReturn.SUCCESS
 
     def _take(self, camera: str, message: Any) -> None:
         safety = self._settings[SafetyOptions]
@@ -140,8 +169,7 @@ class PerceptionNode(LifecycleNode):
         self.failure = self._server.beyond_recovery()
         for camera in self._cameras:
             camera.check()
-        if self._engines.refused == _engine_config(self._settings.groups):
-            self._revert_parameters(self._engines.loaded.config)
+        self._show_engine()
         verdicts = self._send_heartbeat(self._settings.groups)
         for name, pipeline in self._server.pipelines.items():
             if (
@@ -152,35 +180,51 @@ class PerceptionNode(LifecycleNode):
         if self._black_box:
             self._black_box.watch(verdicts)
 
-    def _revert_parameters(self, in_use: EngineConfig) -> None:
-        values = {
-            name: getattr(in_use.options, name) for name in ("model", "calibration", "passes")
-        }
-        values["calibrations"] = ", ".join(map("=".join, in_use.calibrations.items()))
-        self.set_parameters_atomically([Parameter(k, value=v) for k, v in values.items()])
+    def _show_engine(self) -> None:
+        """Once a change has been built or refused, the parameters say what is in use."""
+        if (engine := self._engines.loaded).config is not self._engines.wanted:
+            return
+        values = engine.config.as_parameters() | {"passes": engine.segmenter.passes}
+        shown = _engine_config(self._settings.groups, True).as_parameters()
+        if values != shown:
+            self._settings.show(_parameters(values))
 
     def _send_heartbeat(self, groups: Mapping[type, Any]) -> dict[str, Verdict]:
-        active, timeout_s = bool(self._cameras), groups[NodeOptions].hang_timeout_s
-        live = self._settings.live_values(groups) | {"autostart": active}
-        return self._link.send(Heartbeat(groups[SafetyOptions], timeout_s, live, paused=not active))
+        live = self._settings.live_values(groups)
+        live = {name: value for name, value in live.items() if name not in ENGINE_PARAMETERS}
+        built = self._engines.loaded.config
+        engine = {} if built is self._first_engine else built.as_parameters()
+        timeout_s, inheritance = (
+            groups[NodeOptions].hang_timeout_s,
+            Inheritance(live, engine, self._state),
+        )
+        return self._link.send(Heartbeat(groups[SafetyOptions], timeout_s, inheritance))
 
     def _check_region(self, groups: Mapping[type, Any]) -> None:
         calibration = self._engines.loaded.segmenter.calibration
         groups[SafetyOptions].region(calibration.region if calibration else Region())
 
-    def _apply(self, new: Mapping[type, Any]) -> None:
+    def _apply(self, new: Mapping[type, Any], names: set[str]) -> None:
         self._check_region(new)
-        if (config := _engine_config(new)) != _engine_config(self._settings.groups):
-            if config != self._engines.loaded.config:
+        if names & ENGINE_PARAMETERS:
+            old = self._engines.wanted
+            config = _engine_config(new, "passes" in names or bool(old.passes))
+            if names & ENGINE_FILES:
                 _check_files(config)
-            self._engines.change(config)
+            revision = next(self._revisions) if names & ENGINE_FILES else old.revision
+            self._engines.change(config._replace(revision=revision))
         self._send_heartbeat(new)
 
 
-def _engine_config(groups: Mapping[type, Any]) -> EngineConfig:
-    node = groups[NodeOptions]
+def _parameters(values: Mapping[str, Any]) -> list[Parameter]:
+    return [Parameter(name, value=value) for name, value in values.items()]
+
+
+def _engine_config(groups: Mapping[type, Any], names_passes: bool) -> EngineConfig:
+    node, options = groups[NodeOptions], groups[SegmenterOptions]
     calibrations = by_camera("calibrations", node.calibrations, node.cameras)
-    return EngineConfig(groups[SegmenterOptions], calibrations, len(camera_names(node.cameras)))
+    passes = options.passes if names_passes else None
+    return EngineConfig(options, calibrations, len(camera_names(node.cameras)), passes)
 
 
 def _check_files(config: EngineConfig) -> None:

@@ -10,10 +10,10 @@ from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.media.encodings import to_frame
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.perception import Perception, Report
+from sd_seg_ros.ros.incidents.black_box import BlackBox, Record
 from sd_seg_ros.ros.link import Figures, Link, Outcome
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.perception.advice import Advice
-from sd_seg_ros.ros.perception.black_box import BlackBox, Record, recorded_maps
 from sd_seg_ros.ros.perception.outputs import Outputs
 from sd_seg_ros.ros.perception.shapes import Shapes
 from sd_seg_ros.ros.perception.watchdog import BUILD_TIMEOUT_S, Watchdog
@@ -99,5 +99,5 @@ class CameraPipeline:
         figures = {**figures, "latency_ms": job.latency_ms}
         outputs.status(header, verdict, figures)
         if self._black_box:
-            seen = job.message, outputs.camera_info, recorded_maps(report.segmentation)
+            seen = job.message, report.segmentation
             self._black_box.add(Record(job.camera, job.clock_ns, verdict, figures, *seen))

@@ -8,9 +8,8 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing import Pipe
-from typing import Any
 
-from sd_seg_ros.ros.link import Heartbeat, Outcome
+from sd_seg_ros.ros.link import Heartbeat, Inheritance, Outcome
 from sd_seg_ros.safety.monitor import Verdict
 
 COMMAND = [sys.executable, "-m", "sd_seg_ros.ros.perception.node"]
@@ -19,10 +18,10 @@ LONGEST_STEP_S = 0.2  # a longer one means that the supervisor was stopped too
 
 class NetworkProcess:
     def __init__(
-        self, args: Sequence[str], environment: Mapping[str, str], parameters: dict[str, Any]
+        self, args: Sequence[str], environment: Mapping[str, str], inheritance: Inheritance
     ) -> None:
         self._connection, theirs = Pipe()
-        self._connection.send(parameters)
+        self._connection.send(inheritance)
         # It inherits the mask. Ctrl-C is for the supervisor, which then ends it in good order.
         earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         with theirs:

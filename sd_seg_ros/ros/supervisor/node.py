@@ -6,12 +6,13 @@ import logging
 import os
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NoReturn
 
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from sd_seg_ros.ros.link import Heartbeat, Outcome
+from sd_seg_ros.ros.link import Heartbeat, Inheritance, Outcome
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.process import RosLog, Stop, exit_now, leave, ros_context
 from sd_seg_ros.ros.supervisor.flags import FlagsNode
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 
 MAX_RESTARTS, RESTARTS_WITHIN_S = 3, 60.0
 LEAST_SILENCE_S = 10.0  # loading a compiled graph can hold up all of its threads
-GRACE_S = 2.0
+GRACE_S, LONGEST_END_S = 2.0, 30.0  # it goes on answering while an incident is written
 
 
 class Supervisor:
@@ -33,8 +34,8 @@ class Supervisor:
         self, flags: FlagsNode, args: Sequence[str], environment: Mapping[str, str]
     ) -> None:
         self._flags, self._args, self._environment = flags, args, environment
-        self._settings = Heartbeat(SafetyOptions(), NodeOptions().hang_timeout_s, {})
-        self._network = NetworkProcess(args, environment, {})
+        self._settings = Heartbeat(SafetyOptions(), NodeOptions().hang_timeout_s, Inheritance())
+        self._network = NetworkProcess(args, environment, Inheritance())
         self._restarted_at: list[float] = []
         self._ending = False
         self._executor = SingleThreadedExecutor()
@@ -59,8 +60,11 @@ class Supervisor:
         self._ending, self._flags.logs_changes = True, False
         self._flags.fail(Reason.ERROR if status else Reason.STALE, "the node is ending")
         self._network.ask_to_end()
-        deadline = time.monotonic() + GRACE_S
-        while self._network.process.poll() is None and time.monotonic() < deadline:
+        network, deadline = self._network, time.monotonic() + LONGEST_END_S
+        network.silent_s = 0.0
+        while network.process.poll() is None and network.silent_s < GRACE_S:
+            if time.monotonic() > deadline:
+                break
             self._step()
         self._network.close()
 
@@ -90,10 +94,13 @@ class Supervisor:
             log.error("%s, again: giving up", cause)
             return False
         log.error("%s: starting another", cause)
+        inheritance = self._settings.inheritance
+        if self._restarted_at and inheritance.engine:  # a live change may be what kills it
+            log.warning("going back to the model, calibration and passes that it was started with")
+            inheritance = replace(inheritance, engine={})
         self._restarted_at.append(now)
         self._network.close()
-        parameters = self._settings.live_parameters
-        self._network = NetworkProcess(self._args, self._environment, parameters)
+        self._network = NetworkProcess(self._args, self._environment, inheritance)
         return True
 
 

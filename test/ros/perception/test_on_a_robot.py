@@ -1,23 +1,25 @@
-"""Two cameras, the lifecycle, the black box and an exported model, each on a real node."""
+"""Two cameras, the lifecycle, live changes and an exported model, each on a real node."""
 
 import json
+import os
 import re
+import signal
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
-from rosbags.highlevel import AnyReader
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, String
-from std_srvs.srv import Trigger
 
 from sd_seg_ros import Segmenter
+from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.network.weights import save_model
 from sd_seg_ros.ros.messages import LATCHED, image_pixels, read_status
-from sd_seg_ros.safety.reasons import Reason, names
+from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.tools.simulation import faults
 from support.commands import ROOT, sd_seg
 from support.models import random_model
@@ -116,50 +118,42 @@ def test_it_pauses_in_any_order_of_transitions_and_changes_its_model(site, calm_
 
 
 @pytest.mark.newest_only
-def test_an_incident_replays_with_the_reasons_that_were_recorded(
-    capsys, site, calm_frames, tmp_path
-):
-    folder, random = tmp_path / "incidents", np.random.default_rng(0)
-    box = {"incidents_dir": folder, "incident_after_s": 2, "incidents_max_mb": 1}
-    with Rig({"calibration": site, **box, **CALM}) as rig:
-        rig.stream(calm_frames, rate_hz=5)
-        rig.wait_until_safe()
-        time.sleep(1)
-        rig.stream([faults.fog(calm_frames[0], 1, random), calm_frames[1]], rate_hz=5)  # it flaps
-        (first,) = wait_for(lambda: list(folder.glob("*.mcap")))
-        time.sleep(3)
-        assert list(folder.iterdir()) == [first]
-        with AnyReader([first]) as bag:
-            kinds = {topic.rpartition("/")[2] for topic in bag.topics}
-            statuses = bag.messages(bag.topics[f"{rig.namespace}/status"].connections)
-            recorded = [
-                read_status(bag.deserialize(data, each.msgtype)) for each, _, data in statuses
-            ]
-        options = ("--calibration", site, "--hold-s", 0, "--max-age-s", 1.5, "--frozen-s", 0)
-        assert sd_seg(capsys, "run", folder, "-o", tmp_path / "out", *options).status == 0
-
-        assert rig.call(rig.client(Trigger, "save_incident"), Trigger.Request()).success
-        wait_for(lambda: not first.exists() and list(folder.glob("*.mcap")), "the size limit")
-        folder.rename(tmp_path / "gone")  # as good as a full disk
-        rig.call(rig.client(Trigger, "save_incident"), Trigger.Request())
-        wait_for(lambda: "cannot save an incident" in rig.process.log)
-        rig.stream(calm_frames, rate_hz=5)
-        rig.wait_until_safe()
-
-    rows = map(json.loads, (tmp_path / "out/frames.jsonl").read_text().splitlines())
-    live = [names(verdict.reasons) for verdict, figures in recorded if "risk" in figures]
-    assert kinds == {"image", "labels", "uncertainty", "unknown", "status"}
-    assert [row["reasons"] for row in rows] == live and [] in live and any(live)
-
-
-@pytest.mark.newest_only
 def test_the_node_runs_an_export_without_torch(capsys, site, calm_frames, tmp_path, monkeypatch):
-    sd_seg(capsys, "export", "-o", path := tmp_path / "a.onnx", "--calibration", site)
+    sd_seg(
+        capsys, "export", "-o", path := tmp_path / "a.onnx", "--calibration", site, "--passes", 4
+    )
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "test/support/no_torch"))
     with Rig({"model": path, **CALM}) as rig:
         rig.listen("uncertainty")
         rig.stream(calm_frames, rate_hz=3)
         rig.wait_until_safe()
         assert rig.next("uncertainty").width == 480 and "CamVid (CC BY-NC" in rig.process.log
+        assert rig.get("passes").integer_value == 4
+        assert "4 passes built in" in rig.set("passes", 10).reason
         rig.stream([faults.fog(calm_frames[0], 1, np.random.default_rng(0))], rate_hz=3)
         rig.wait_for_reason(Reason.UNFAMILIAR)
+
+
+def test_a_rewritten_calibration_is_read_again_and_restarts_keep_what_is_safe_to_keep(
+    site, calm_frames, tmp_path
+):
+    usual, file = Calibration.load(site), tmp_path / "mine.yaml"
+    usual.save(file)
+    with Rig({"calibration": file, **CALM}) as rig:
+        rig.stream(calm_frames, rate_hz=5)
+        rig.wait_until_safe()
+        replace(usual, thresholds=replace(usual.thresholds, novelty=1e-3)).save(file)
+        assert rig.set("calibration", str(file)).successful
+        rig.wait_for_reason(Reason.UNFAMILIAR)
+
+        assert rig.set("passes", 1).successful
+        rig.next("status", lambda message: read_status(message)[1]["passes"] == "1")
+        pause = ChangeState.Request(transition=Transition(id=Transition.TRANSITION_DEACTIVATE))
+        assert rig.call(rig.client(ChangeState, "change_state"), pause).success
+        for passes in (1, 10):  # the second death may be the change's fault
+            os.kill(killed := rig.network_pid, signal.SIGKILL)
+            wait_for(lambda pid=killed: rig.network_pid != pid)
+            wait_for(lambda n=passes: rig.process.log.rpartition("killed")[2].count(f"T={n},"))
+            state = rig.ask(rig.client(GetState, "get_state"), GetState.Request())
+            assert state.current_state.label == "inactive"
+            assert rig.get("passes").integer_value == passes

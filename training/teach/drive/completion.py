@@ -119,7 +119,7 @@ def in_classes_of(model: Model, lesson: Lesson, costs: str, device: torch.device
     likelihood[GROUND], likelihood[OBSTACLE] = is_ground, ~is_ground
     likelihood[:, -1] = 0  # the model's own head goes on giving `unknown`
     teacher = Teacher(replace(model, temperature=SHARP), model.classes, device)
-    drawn = dict(teacher.completed(lesson.split(range(len(lesson.pictures))), likelihood))
+    drawn = list(teacher.completed(lesson.split(range(len(lesson.pictures))), likelihood))
     labels = [np.where(each == VOID, each, drawn[n]) for n, each in enumerate(lesson.labels)]
     return Lesson(lesson.pictures, labels, model.classes, model.colours)
 
