@@ -17,7 +17,7 @@ from launch.actions import (
     OpaqueFunction,
 )
 from launch.launch_description_sources import PythonLaunchDescriptionSource
-from launch_ros.actions import Node
+from launch_ros.actions import Node, SetRemap
 
 from sd_seg_ros.ros.planner.nav2 import with_camera
 from sd_seg_ros.ros.transport import profile_environment
@@ -63,7 +63,8 @@ def _actions(context: LaunchContext) -> list[Any]:
         arguments |= {"params_file": file.name, "use_sim_time": given["use_sim_time"]}
         source = PythonLaunchDescriptionSource(str(path))
         # A group keeps one file's arguments from the next.
-        return GroupAction([IncludeLaunchDescription(source, launch_arguments=arguments.items())])
+        included = IncludeLaunchDescription(source, launch_arguments=arguments.items())
+        return GroupAction([SetRemap("docking_server:cmd_vel", "cmd_vel_docking"), included])
 
     first = camera_names(context.launch_configurations.get("cameras", ""))[0]
     own = [

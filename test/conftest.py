@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +23,10 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """With SD_SEG_NO_SKIPS, as in CI, a test may skip only for lack of a GPU."""
+    """With SD_SEG_NO_SKIPS, as in CI, a test may skip only for lack of a GPU or of Nav2."""
     report = yield
-    if report.skipped and os.environ.get("SD_SEG_NO_SKIPS") and "GPU" not in str(report.longrepr):
+    excused = re.search("GPU|Nav2", str(report.longrepr))
+    if report.skipped and os.environ.get("SD_SEG_NO_SKIPS") and not excused:
         report.outcome = "failed"
     return report
 

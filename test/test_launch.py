@@ -18,7 +18,7 @@ STAND_INS = {
     "launch": "LaunchContext LaunchDescription",
     "launch.actions": "DeclareLaunchArgument GroupAction IncludeLaunchDescription OpaqueFunction",
     "launch.launch_description_sources": "PythonLaunchDescriptionSource",
-    "launch_ros.actions": "Node",
+    "launch_ros.actions": "Node SetRemap",
     "launch_ros.parameter_descriptions": "ParameterValue",
     "ament_index_python.packages": "",
 }
@@ -97,7 +97,7 @@ def test_nav2_keeps_the_robots_scanner_and_its_commands_pass_the_gate(launch, tm
     (tmp_path / "ours.yaml").write_text("/**/planner: {ros__parameters: {margin_m: 1.5}}")
     files = {"nav2_params": f"{tmp_path}/robot.yaml", "params_file": f"{tmp_path}/ours.yaml"}
     ours, nav2, gate = launch("nav2.launch.py", distro=distro, **files)
-    ours, nav2 = (dict(group.args[0][0].launch_arguments) for group in (ours, nav2))
+    ours, nav2 = (dict(group.args[0][-1].launch_arguments) for group in (ours, nav2))
     assert ours["params_file"] == nav2["params_file"] == gate.parameters[0]
     assert (ours["costmap"], nav2["namespace"]) == ("true", "")
     assert gate.remappings == [("cmd_vel_in", "cmd_vel"), ("cmd_vel", "cmd_vel_safe")]
@@ -155,3 +155,21 @@ def test_a_static_layer_of_the_robots_does_not_erase_ours():
     assert with_camera(merged, "jazzy") == merged
     local = local_costmap(with_camera(robot, "humble"))
     assert local["use_maximum"] and not local["track_unknown_space"]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "layers"),
+    [
+        ({}, ["static_layer", "obstacle_layer", "seg_obstacle_layer", "inflation_layer"]),
+        (
+            {"plugins": ["map", "grow"], "grow": {"plugin": "nav2_costmap_2d::InflationLayer"}},
+            ["map", "seg_obstacle_layer", "grow"],
+        ),
+    ],
+)
+def test_the_global_costmap_gets_our_obstacles_before_it_inflates(theirs, layers):
+    robot = yaml.safe_load(ROBOT)
+    robot["global_costmap"] = {"global_costmap": {"ros__parameters": theirs}}
+    merged = with_camera(robot, "humble")
+    assert merged["global_costmap"]["global_costmap"]["ros__parameters"]["plugins"] == layers
+    assert with_camera(merged, "humble") == merged

@@ -34,7 +34,34 @@ local_costmap:
         inflation_radius: 0.55
         cost_scaling_factor: 3.0
 
-# The cloud stays out of obstacle layers, where nothing would clear its points.
+# So that plans go round what only the camera sees. Our grid would resize this costmap.
+global_costmap:
+  global_costmap:
+    ros__parameters:
+      seg_obstacle_layer:  # it goes before your inflation layer
+        plugin: nav2_costmap_2d::ObstacleLayer
+        combination_method: 1
+        footprint_clearing_enabled: true
+        min_obstacle_height: -100.0  # in the map's frame, where the ground may be at any height
+        max_obstacle_height: 100.0
+        observation_sources: marks clearing
+        marks:
+          topic: /seg/obstacles
+          data_type: PointCloud2
+          marking: true
+          clearing: false
+          obstacle_max_range: 4.5
+          min_obstacle_height: -100.0
+          max_obstacle_height: 100.0
+        clearing:
+          topic: /seg/clearing
+          data_type: PointCloud2
+          marking: false
+          clearing: true
+          raytrace_max_range: 5.0
+          min_obstacle_height: -100.0
+          max_obstacle_height: 100.0
+
 collision_monitor:
   ros__parameters:
     base_frame_id: base_link
@@ -65,7 +92,9 @@ collision_monitor:
 # The last gate before the base: it takes `cmd_vel` from whoever sends it, and sends zeros on a fault.
 /**/planner:
   ros__parameters:
-    creep: 1.0  # Nav2's speed limit already slows the robot on doubt
+    creep: 1.0  # the speed limit already slows the controller in doubt
+    creep_speed: 0.15  # but not Spin or BackUp, nor where no camera looks
+    timeout_s: 0.4  # so that zeros come within 0.5 s
     needs_clearance: true
     deceleration: 1.0  # measure yours
     margin_m: 0.7  # unless your local costmap has a footprint or a radius to take it from

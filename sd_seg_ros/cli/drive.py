@@ -1,6 +1,8 @@
 """`sd-seg drive`."""
 
 import json
+import os
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
@@ -13,9 +15,11 @@ import typer
 from sd_seg_ros.cli import common
 from sd_seg_ros.cli.nodes import ros_module
 from sd_seg_ros.inference.options import DEFAULTS
+from sd_seg_ros.ros.transport import is_confined, private_network
 from sd_seg_ros.safety.options import MIN_FRAMES
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import refuse_to_overwrite, write_atomically
+from sd_seg_ros.support.optional import needed_for
 from sd_seg_ros.support.progress import track
 from sd_seg_ros.support.tables import markdown_table
 
@@ -34,6 +38,9 @@ def drive(
     faults: Annotated[
         bool, typer.Option("--faults", help="With --offline: spoil the nodes' inputs at random.")
     ] = False,
+    robot: Annotated[
+        bool, typer.Option("--robot", help="Be a robot in a room, for your own Nav2 to drive.")
+    ] = False,
     filmed: Annotated[int, typer.Option(min=0, help="How many scenes the video shows.")] = 12,
     passes: common.PassesFlag = None,
     device: common.DeviceFlag = DEFAULTS.device,
@@ -46,10 +53,14 @@ def drive(
     """Drive a simulated robot through seeded scenes. It exits with 1 after a collision or fall."""
     if faults and not offline:
         raise InputError("--faults needs --offline")
-    live_stack = None if offline else ros_module("tools.simulation.live_stack").live_stack
+    if robot and (offline or model):
+        raise InputError("--robot has true labels and needs ROS: leave out --model and --offline")
     folder = output or Path("demo") / time.strftime("drive-%Y%m%d-%H%M%S")
     if not overwrite:
         refuse_to_overwrite(folder)
+    if robot:
+        return _be_a_robot(folder, range(seed, seed + scenes))
+    live_stack = None if offline else ros_module("tools.simulation.live_stack").live_stack
 
     from sd_seg_ros.tools.simulation import closed_loop
     from sd_seg_ros.tools.simulation.courses import course
@@ -95,6 +106,27 @@ def drive(
     print(markdown_table(closed_loop.summary(outcomes)))
     print(f"Wrote {folder / 'drive.mp4'} and {folder / 'drive.json'}")
     if any(each.collided for each in outcomes):
+        raise typer.Exit(1)
+
+
+def _be_a_robot(folder: Path, seeds: range) -> None:
+    simulated, process = ros_module("tools.simulation.nav2_robot"), ros_module("ros.process")
+    with needed_for("--robot"):
+        from sd_seg_ros.tools.simulation.label_reader import label_reader
+    write_atomically(model := (folder / "true_labels.onnx").resolve(), label_reader())
+    network = {} if is_confined(os.environ) else private_network()
+    os.environ.update(network)
+    words = [f"{name}={value}" for name, value in network.items()]
+    words += ["ros2", "launch", "sd_seg_ros", "nav2.launch.py", f"model:={model}"]
+    print(f"Now start this, with your nav2_params:= if you like:\n{shlex.join(words)}", flush=True)
+    rows = []
+    with process.ros_context() as stop:
+        robot = simulated.Nav2Robot(stop)
+        for seed in track(seeds, "driving", len(seeds)):
+            rows.append(robot.cross(seed))
+            write_atomically(folder / "drive.json", json.dumps(rows, indent=1).encode())
+    print(f"{markdown_table(rows)}\nWrote {folder / 'drive.json'}")
+    if any(row["collided"] or row["goal"] != "reached" for row in rows):
         raise typer.Exit(1)
 
 

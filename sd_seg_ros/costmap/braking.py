@@ -2,7 +2,7 @@
 
 The robot stops on a fault or on silence, and creeps on doubt: one that stopped on doubt would keep
 the same view, and so stay stopped for ever. A command is scaled as a whole, so the robot keeps to
-the arc that was asked for, and that arc is checked.
+the arc that was asked for, and that arc is checked. Where it is blocked, the robot may still turn.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ KEEP_IN_VIEW_M = 0.2  # past the blind strip, where there is no memory
 STEP_M, MOST_STEPS = 0.025, 160  # along the arc
 STRAIGHT_M = 0.05  # an arc that strays less from the corridor's middle is held to its clearance
 LEAST_GAP_M = 0.1  # that a corner keeps from an obstacle when the robot turns
+DOCKING_SPEED = 0.25  # m/s, the most that passes without a check for obstacles
 DEEP_M = 0.1  # an obstacle this far inside the footprint has no true position
 
 
@@ -30,6 +31,9 @@ DEEP_M = 0.1  # an obstacle this far inside the footprint has no true position
 class PlannerOptions(Settings):
     creep: float = setting(
         0.2, "Share of the speed that is left in doubt, or where no camera looks.", 0, 1, live=True
+    )
+    creep_speed: float = setting(
+        0.0, "The most that creeping may be, in m/s. 0 sets no such limit.", 0, 20, live=True
     )
     creep_uncertainty: float = setting(
         0.01, "Mean uncertainty ahead at which the speed is down to creep.", 1e-6, 1, live=True
@@ -85,6 +89,12 @@ class CostmapStatus(NamedTuple):
 class Decision(NamedTuple):
     scale: float  # of the whole command
     state: str
+    turn_scale: float = 0.0  # of its turn alone, where the rest is stopped
+
+    def applied_to(self, command: Command) -> Command:
+        if not self.scale:  # also for a command that is not finite
+            return Command(turn=self.turn_scale * command.turn if self.turn_scale else 0.0)
+        return Command(*(self.scale * each for each in command))
 
 
 def speed_scale(options: PlannerOptions, unsafe: bool, uncertainty: float) -> float:
@@ -128,7 +138,8 @@ class Governor:
     """Give it each input with `hear`, and the time on a steady clock with every call.
 
     The inputs are `fault` and `unsafe` (bools), `uncertainty`, `passes`, `reasons` (text),
-    `command`, and the costmap node's `clearance` (a Corridor), `free_space` and `costmap_status`.
+    `command`, `docking` (whether that command is a docking controller's), and the costmap node's
+    `clearance` (a Corridor), `free_space` and `costmap_status`.
     """
 
     def __init__(self) -> None:
@@ -143,18 +154,36 @@ class Governor:
         live = {name for name, at in self._heard_at.items() if time_s - at <= options.timeout_s}
         if cause := self._reason_to_stop(options, live):
             return Decision(0.0, f"stopped: {cause}")
-        values = self._values
+        values, command = self._values, self._values["command"]
         one_pass = values.get("passes") == 1 and "uncertainty" not in live
         uncertainty = 0.0 if one_pass else values.get("uncertainty", options.creep_uncertainty)
-        if not all(map(math.isfinite, [uncertainty, *values["command"]])):
+        if not all(map(math.isfinite, [uncertainty, *command])):
             return Decision(0.0, "stopped: the command or the uncertainty is not a number")
 
         decision = Decision(speed_scale(options, values["unsafe"], uncertainty), "driving")
         if values["unsafe"]:
-            decision = _creeping(decision.scale, "perception is in doubt")
+            decision = _creeping(self._creep(options, command), "perception is in doubt")
+        if values.get("docking"):
+            most = DOCKING_SPEED / max(math.hypot(command.forward, command.left), DOCKING_SPEED)
+            return Decision(min(decision.scale, most), "docking, with no check for obstacles")
         if "clearance" not in values:
             return decision._replace(state=f"{decision.state}, with no check for obstacles")
-        return min([decision, *self._limits(options)], key=lambda each: each.scale)
+        limited = min([decision, *self._limits(options, command)], key=lambda each: each.scale)
+        if limited.scale or not command.turn or "free_space" not in values:
+            return limited
+        on_the_spot = [decision, *self._limits(options, Command(turn=command.turn))]
+        return limited._replace(turn_scale=min(each.scale for each in on_the_spot))
+
+    def _half_size(self, options: PlannerOptions) -> tuple[float, float]:
+        return options.robot_length_m / 2, self._values.get("clearance", Corridor(0)).width_m / 2
+
+    def _corner_speed(self, options: PlannerOptions, command: Command) -> float:
+        turning = abs(command.turn) * math.hypot(*self._half_size(options))
+        return max(math.hypot(command.forward, command.left), turning)
+
+    def _creep(self, options: PlannerOptions, command: Command) -> float:
+        most = options.creep_speed or math.inf
+        return min(options.creep, most / max(self._corner_speed(options, command), 1e-9))
 
     def _reason_to_stop(self, options: PlannerOptions, live: set[str]) -> str:
         values = self._values
@@ -163,7 +192,7 @@ class Governor:
             return "perception has a fault" + (reasons and f": {reasons}")
         if "costmap_status" in live and values["costmap_status"].fault:
             return values["costmap_status"].fault
-        needed = {*values} - {"passes", "reasons"} | {"fault", "unsafe", "command"}
+        needed = {*values} - {"passes", "reasons", "docking"} | {"fault", "unsafe", "command"}
         if values.get("passes") == 1:
             needed.discard("uncertainty")
         if options.needs_clearance or self.costmap_exists:
@@ -175,9 +204,9 @@ class Governor:
         is_early = self.costmap_exists is None and "clearance" not in values
         return "looking for a costmap node" if is_early else ""
 
-    def _limits(self, options: PlannerOptions) -> list[Decision]:
+    def _limits(self, options: PlannerOptions, command: Command) -> list[Decision]:
         """What obstacles and unseen ground each allow."""
-        command, corridor = self._values["command"], self._values["clearance"]
+        corridor, creep = self._values["clearance"], self._creep(options, command)
         grid: Grid | None = self._values.get("free_space")
         age_s = self._values.get("costmap_status", CostmapStatus()).age_s
         in_view_m = corridor.min_range_m + KEEP_IN_VIEW_M if corridor.min_range_m else 0
@@ -195,12 +224,11 @@ class Governor:
             if not corridor.clearance_m > 0:  # which is also how a fault looks
                 limits.append(Decision(0.0, "stopped: the clearance ahead is too short"))
             elif command.forward < 0 or command.left:
-                limits.append(_creeping(options.creep, "no camera looks that way"))
+                limits.append(_creeping(creep, "no camera looks that way"))
             return limits
 
-        half_size = options.robot_length_m / 2, corridor.width_m / 2
+        half_size, corner_speed = self._half_size(options), self._corner_speed(options, command)
         speed = math.hypot(command.forward, command.left)
-        corner_speed = max(speed, abs(command.turn) * math.hypot(*half_size))
         if corner_speed < 1e-9:
             return limits
         # When the origin is `margin_m` from an obstacle ahead, the footprint is `gap_m` from it.
@@ -210,12 +238,18 @@ class Governor:
         steps = min(math.ceil(reach_m / STEP_M), MOST_STEPS)
         times_s = np.linspace(0, reach_m / corner_speed, steps + 1)
 
-        contact_s = seconds_to_contact(command, grid.lethal_cells(), half_size, times_s)
+        # The width has a margin for passing things. Sideways, the nose and the tail need one too.
+        sideways = abs(command.left) / (speed or 1)
+        swept = (
+            half_size[0] + sideways * (max(half_size) + LEAST_GAP_M - half_size[0]),
+            half_size[1],
+        )
+        contact_s = seconds_to_contact(command, grid.lethal_cells(), swept, times_s)
         room_m = contact_s * corner_speed - gap_m
         limits.append(braking(room_m, corner_speed, "an obstacle is in the way"))
         if speed:
             room_m = _seen_along(command, grid, margin_m, reach_m) - margin_m
-            scale = max(options.creep, safe_speed(options, room_m, age_s) / speed)
+            scale = max(creep, safe_speed(options, room_m, age_s) / speed)
             limits.append(_creeping(scale, "no camera looks that way"))
         return limits
 

@@ -36,7 +36,6 @@ from sd_seg_ros.costmap.projection import Projection
 from sd_seg_ros.costmap.ray_scan import ROOM_M, RayScan, flat_scan
 from sd_seg_ros.costmap.shapes import shapes_of
 
-FENCE_M = 2.0  # from the camera
 TOUCHING_M = 0.05
 FIRST_FRAME_S = 0.1
 
@@ -80,7 +79,7 @@ class _View:
     ground: Grid
     solid: np.ndarray  # obstacles
     soft: np.ndarray  # ground that is not known to be free, which is never lethal
-    fence: np.ndarray  # in doubt, since an empty cloud would say that the way is clear
+    in_doubt: bool
     outline: np.ndarray  # of the free ground in view, and of the strip below the picture
     clearance: Clearance | None
     blind_m: float
@@ -147,7 +146,6 @@ class Costmap:
             [outline_of(remembered[is_solid]), *(v.moved(v.solid, robot) for v in views)]
         )
         soft = np.vstack([remembered[~is_solid, :2], *(v.moved(v.soft, robot) for v in views)])
-        fence = np.vstack([view.moved(view.fence, robot) for view in views])
         grid = highest_costs([view.ground for view in views if bool(view.robot) == bool(robot)])
         grid.mark((robot or IDENTITY).outward(solid), OBSTACLE)
 
@@ -158,11 +156,11 @@ class Costmap:
         return Surroundings(
             grid,
             robot,
-            np.vstack([solid, soft, fence]),
+            np.vstack([solid, soft]),
             self._clearance(views, robot_now),
             free_space_grid(outlines, blocking, self.options),
             min_range_m=0.0 if has_memory else max(view.blind_m for view in views),
-            in_doubt=len(fence) > 0,
+            in_doubt=any(view.in_doubt for view in views),
             pose_warning=self._pose_warning(),
         )
 
@@ -309,7 +307,7 @@ def _view(
         ground,
         solid=np.vstack([contacts, fronts, touching[is_solid]]),
         soft=np.vstack([projection.points(doubts, scan.nearest_m[doubts]), touching[~is_solid]]),
-        fence=projection.points(projection.rays[::5] if frame.in_doubt else rays[:0], FENCE_M),
+        in_doubt=frame.in_doubt,
         outline=np.vstack([(0, 0), projection.points(projection.rays, free_m)]),
         clearance=clearance if projection.reach_m else None,
         blind_m=projection.blind_m or float(projection.edge_m.min()),

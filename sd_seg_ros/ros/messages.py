@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from sensor_msgs.msg import CameraInfo, Image, RegionOfInterest
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, RegionOfInterest
 from std_msgs.msg import Header
 
 from sd_seg_ros.safety.monitor import Verdict
@@ -30,6 +30,14 @@ def image_message(pixels: np.ndarray, header: Header) -> Image:
         step=pixels.nbytes // height,
         data=byte_array(pixels),
     )
+
+
+def jpeg_message(rgb: np.ndarray, header: Header, quality: int = 95) -> CompressedImage:
+    import cv2  # which the supervisor does without
+
+    bgr, options = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality]
+    data = byte_array(cv2.imencode(".jpg", bgr, options)[1])
+    return CompressedImage(header=header, format="rgb8; jpeg compressed bgr8", data=data)
 
 
 def image_pixels(message: Image) -> np.ndarray:

@@ -18,7 +18,7 @@ from sd_seg_ros.costmap.camera import Intrinsics
 from sd_seg_ros.media.bags import BagSource, info_topic
 from sd_seg_ros.media.frames import Frame, Source
 from sd_seg_ros.ros.bag_topics import BagTopics
-from sd_seg_ros.ros.messages import byte_array, image_message
+from sd_seg_ros.ros.messages import image_message, jpeg_message
 from sd_seg_ros.ros.process import RosLog, Stop, leave, ros_context
 from sd_seg_ros.support.errors import InputError
 
@@ -61,11 +61,7 @@ class Camera(Node):
         stamp = stamp or self.get_clock().now().to_msg()
         header = Header(stamp=stamp, frame_id=frame_id or "camera")
         self.describe(header, rgb.shape[:2])
-        if not self._compressed:
-            return self.publisher.publish(image_message(rgb, header))
-        jpeg = byte_array(cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1])
-        form = "rgb8; jpeg compressed bgr8"
-        self.publisher.publish(CompressedImage(header=header, format=form, data=jpeg))
+        self.publisher.publish((jpeg_message if self._compressed else image_message)(rgb, header))
 
 
 def _play_once(

@@ -16,10 +16,10 @@ RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 
 
 def profile_path(environment: Mapping[str, str], name: str = "fastdds") -> Path:
-    return shipped("config") / f"{name}{'_localhost' * _confined(environment)}.xml"
+    return shipped("config") / f"{name}{'_localhost' * is_confined(environment)}.xml"
 
 
-def _confined(environment: Mapping[str, str]) -> bool:
+def is_confined(environment: Mapping[str, str]) -> bool:
     by_range = environment.get(RANGE) in ("LOCALHOST", "OFF")
     return by_range or environment.get("ROS_LOCALHOST_ONLY") == "1"
 
@@ -50,7 +50,7 @@ def flags_environment(environment: Mapping[str, str]) -> dict[str, str]:
         return {}
     if not (given or profile_environment(environment)):
         return {}
-    confined = _confined(environment) or any("localhost" in path.name for path in given.values())
+    confined = is_confined(environment) or any("localhost" in path.name for path in given.values())
     if environment.get(RANGE) == "OFF" or (confined and environment.get("ROS_STATIC_PEERS")):
         return {}
     path = profile_path({RANGE: "LOCALHOST"} if confined else {}, "fastdds_flags")

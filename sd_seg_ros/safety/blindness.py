@@ -7,8 +7,8 @@ import numpy as np
 
 CELLS = (32, 24)  # across and down
 OVERLAY_ROWS = 5  # of cells, that a burnt-in clock or caption may take
-LEAST_DETAIL = 0.015  # of the cells
-DARK = 50  # grey levels
+LEAST_DETAIL = 0.01  # of the cells
+DARK, BLACK = 50, 8  # grey levels
 
 
 def contrast(rgb: np.ndarray) -> float:
@@ -18,10 +18,21 @@ def contrast(rgb: np.ndarray) -> float:
     return float(cv2.meanStdDev(cells)[1].max())
 
 
-def is_covered(rgb: np.ndarray, min_contrast: float) -> bool:
+def is_black_ahead(rgb: np.ndarray, min_contrast: float) -> bool:
+    """Whether the lower half is nearly black and has no detail, whatever the sky shows.
+
+    Steps of under a grey level are then just the blocks of its compression.
+    """
+    lower = rgb[len(rgb) // 2 :]
+    sample = cv2.resize(lower, CELLS, interpolation=cv2.INTER_NEAREST)
+    is_black = np.median(cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY)) < BLACK
+    return bool(is_black and is_covered(lower, min_contrast, least_step=1))
+
+
+def is_covered(rgb: np.ndarray, min_contrast: float, least_step: float = 0.25) -> bool:
     """Whether the picture is dark or plain, apart from a line of text or a smooth light leak.
 
-    A `min_contrast` of 0 turns this check off.
+    Detail stands out by `least_step` grey levels. A `min_contrast` of 0 turns this check off.
     """
     if not min_contrast:
         return False
@@ -30,10 +41,12 @@ def is_covered(rgb: np.ndarray, min_contrast: float) -> bool:
     quarters = cv2.resize(grey, (2 * CELLS[0], 2 * CELLS[1]), interpolation=cv2.INTER_AREA)
     cells = cv2.resize(quarters, CELLS, interpolation=cv2.INTER_AREA)
     low, high = np.sort(cells, None)[[cells.size // 4, 3 * cells.size // 4]]
-    return (low < DARK or high - low < 2 * min_contrast) and _detail(cells, quarters) < LEAST_DETAIL
+    return (low < DARK or high - low < 2 * min_contrast) and _detail(
+        cells, quarters, least_step
+    ) < LEAST_DETAIL
 
 
-def _detail(cells: np.ndarray, quarters: np.ndarray) -> float:
+def _detail(cells: np.ndarray, quarters: np.ndarray, least_step: float) -> float:
     """The share of cells that differ from their neighbours, not counting the busiest rows.
 
     A median filter preserves gradients and straight edges, so a light leak has no detail.
@@ -41,5 +54,7 @@ def _detail(cells: np.ndarray, quarters: np.ndarray) -> float:
     twist = quarters[::2, ::2] - quarters[1::2, ::2] - quarters[::2, 1::2] + quarters[1::2, 1::2]
     noise = min(float(np.median(abs(twist))), 2.5)  # any more is texture
     slope = cv2.morphologyEx(cells, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    stands_out = (abs(cells - cv2.medianBlur(cells, 3)) > 0.25 + noise + 0.1 * slope)[1:-1, 1:-1]
+    stands_out = (abs(cells - cv2.medianBlur(cells, 3)) > least_step + noise + 0.1 * slope)[
+        1:-1, 1:-1
+    ]
     return np.sort(stands_out.sum(1))[:-OVERLAY_ROWS].sum() / stands_out.size

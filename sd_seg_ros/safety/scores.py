@@ -9,7 +9,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from sd_seg_ros.safety.blindness import contrast, is_covered
+from sd_seg_ros.safety.blindness import contrast, is_black_ahead, is_covered
 from sd_seg_ros.safety.options import SafetyOptions, Thresholds
 from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.safety.region import Region
@@ -24,7 +24,6 @@ RAISES = {
 # Probabilities of free ground. The labels call it ground a little under a half, since the rest is
 # spread over several classes.
 PASSES, SURE = 0.4, 0.95
-SURE_THING = 0.9  # of `unknown`. Under it lie many tree trunks and chair legs, which have classes
 FOOT = 0.03  # of the picture's height: how far below a thing its ground is looked for
 
 
@@ -88,7 +87,8 @@ class Judge:
         }
         reasons = {RAISES[name] for name, risk in risks.items() if risk > 1}
         scores["contrast"] = contrast(rgb)
-        if scores["contrast"] < self._min_contrast or is_covered(rgb, self._min_contrast):
+        least = self._min_contrast
+        if scores["contrast"] < least or is_covered(rgb, least) or is_black_ahead(rgb, least):
             reasons.add(Reason.BLIND)
         return Assessment(scores, max(risks.values()), frozenset(reasons))
 
@@ -116,13 +116,12 @@ def largest_thing_ahead(result: Segmentation, region: Region) -> float:
     """The share of the picture that the largest unknown thing covers in the region.
 
     A mean over the region would hide a small thing, and would add up scattered specks. With a map
-    of free ground, a thing counts only if the model is sure of it, and if it stands on that ground
-    in the region or reaches the region's lower edge.
+    of free ground, a thing counts only if it stands on that ground in the region, or reaches the
+    region's lower edge.
     """
     if result.unknown is None:
         return math.nan
-    least = THING if result.free is None else SURE_THING
-    things = (region.of(result.unknown) > least).astype(np.uint8)
+    things = (region.of(result.unknown) > THING).astype(np.uint8)
     _, parts, boxes, _ = cv2.connectedComponentsWithStats(things)
     areas = boxes[:, cv2.CC_STAT_AREA]
     counted: np.ndarray = np.arange(len(areas))

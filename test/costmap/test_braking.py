@@ -102,6 +102,7 @@ def test_it_waits_for_a_costmap_that_is_expected_or_running_or_may_yet_be_found(
         ([-0.66, 0], Command(1), 1),
         ([0, 0.66], Command(left=1), 0),
         ([0, 0.66], Command(left=-1), 0.2),
+        ([0.33, 0.66], Command(left=1), 0),  # the nose would graze it
         ([0.1, 0.33], Command(turn=1), 0),  # a corner would swing into it
         ([0, 0.28], Command(1), 1),  # a wall that is already within the margin gets no nearer
         ([0.06, 0], Command(1), 0),  # something below the picture
@@ -114,6 +115,31 @@ def test_it_waits_for_a_costmap_that_is_expected_or_running_or_may_yet_be_found(
 )
 def test_the_footprint_is_checked_along_the_commanded_arc(points, command, scale):
     assert decide(among(points) | {"command": command}).scale == pytest.approx(scale)
+
+
+def test_a_blocked_arc_keeps_its_steering_where_the_robot_has_room_to_turn():
+    arc = Command(0.5, turn=0.1)
+    assert decide(among([0.66, 0]) | {"command": arc}).applied_to(arc) == Command(turn=0.1)
+    cornered = among([[0.66, 0], [0.1, 0.33]]) | {"command": arc}
+    assert decide(cornered).applied_to(arc) == Command()
+    assert decide(among([0.66, 0]) | {"command": arc, "fault": True}).applied_to(arc) == Command()
+
+
+def test_creep_speed_bounds_driving_and_spinning_in_doubt_and_leaves_slower_commands():
+    def scale(command, **heard):
+        return decide(among([]) | {"command": command, **heard}, creep=1, creep_speed=0.1).scale
+
+    assert scale(Command(0.5)) == scale(Command(0.05), unsafe=True) == 1
+    assert scale(Command(0.5), unsafe=True) == scale(Command(-0.5)) == pytest.approx(0.2)
+    assert scale(Command(turn=1), unsafe=True) == pytest.approx(0.1 / math.hypot(0.3, 0.3))
+
+
+def test_a_docking_command_may_touch_but_is_slow_and_stops_on_a_fault():
+    at_the_dock = among([0.35, 0]) | {"clearance": Corridor(0.0, 0.6), "docking": True}
+    assert decide(at_the_dock | {"command": Command(0.1)}).scale == 1
+    assert decide(at_the_dock).scale == 0.25
+    assert decide(at_the_dock | {"docking": False}).scale == 0
+    assert decide(at_the_dock | {"costmap_status": CostmapStatus("no_depth")}).scale == 0
 
 
 def test_a_rear_camera_lets_it_reverse_at_speed_and_brake_for_what_it_sees():
@@ -133,8 +159,8 @@ def test_from_any_allowed_command_the_robot_stops_before_every_obstacle(command,
     points = np.random.default_rng(seed).uniform(-2, 2, (12, 2))
     points = points[abs(points).max(1) > 0.36]
     everywhere = np.array([[-9, -9], [-9, 9], [9, 9], [9, -9]])
-    scale = decide(among(points, [everywhere]) | {"command": Command(*command)}).scale
-    forward, left, turn = scale * np.array(command)
+    decision = decide(among(points, [everywhere]) | {"command": Command(*command)})
+    forward, left, turn, _ = decision.applied_to(Command(*command))
     braking_s = max(math.hypot(forward, left), abs(turn) * math.hypot(0.3, 0.3))
     relative = points[:, 0] + 1j * points[:, 1]
     for time_s in np.arange(0, 0.5 + braking_s, 0.005):

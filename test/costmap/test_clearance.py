@@ -75,10 +75,9 @@ def test_sky_on_the_ground_ends_it_but_is_never_lethal():
     assert np.median(found.obstacles[:, 0]) == pytest.approx(3, abs=0.1)
 
 
-def test_in_doubt_the_cloud_is_not_empty():
-    assert not len(look(labels_of()).obstacles)
-    ahead = look(labels_of(), in_doubt=True).obstacles
-    assert np.count_nonzero((abs(ahead[:, 1]) < 0.3) & (ahead[:, 0] < 3)) >= 6
+def test_doubt_is_reported_and_invents_no_obstacle():
+    found = look(labels_of(), in_doubt=True)
+    assert found.in_doubt and not len(found.obstacles) and not look(labels_of()).in_doubt
 
 
 @pytest.mark.parametrize("label", [BOX, SKY, 200])

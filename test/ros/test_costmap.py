@@ -25,7 +25,7 @@ from sd_seg_ros.costmap.camera import Intrinsics, Pose
 from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.ros.classes import ClassAnnouncer
 from sd_seg_ros.ros.costmap.messages import cloud_message
-from sd_seg_ros.ros.costmap.outputs import CostmapOutputs
+from sd_seg_ros.ros.costmap.speed_limit import SpeedLimits
 from sd_seg_ros.ros.messages import LATCHED, image_message, stamp_seconds, status_message
 from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.safety.reasons import Reason
@@ -354,18 +354,25 @@ def test_two_cameras_make_one_grid_and_a_fault_of_either_blanks_it():
         clearance_becomes(rig, 0, 0)
 
 
-def test_doubt_limits_nav2s_speed_where_nav2_msgs_is_installed(monkeypatch):
-    messages = SimpleNamespace(SpeedLimit=dict)
+def test_doubt_limits_nav2s_speed_and_a_speed_zone_outlasts_it(monkeypatch):
+    messages = SimpleNamespace(SpeedLimit=SimpleNamespace)
     package = SimpleNamespace(__spec__=ModuleSpec("nav2_msgs", None), msg=messages)
     monkeypatch.setitem(sys.modules, "nav2_msgs", package)
     monkeypatch.setitem(sys.modules, "nav2_msgs.msg", messages)
     sent, node, options = [], Mock(), CostmapOptions()
     node.get_clock().now().to_msg.return_value = Time()
     node.create_publisher = lambda kind, *_: SimpleNamespace(msg_type=kind, publish=sent.append)
-    outputs = CostmapOutputs(node, options)
-    for in_doubt in (False, True, False, False):
-        outputs.limit_speed(in_doubt, options)
-    assert [(each["percentage"], each["speed_limit"]) for each in sent] == [(True, 20), (True, 0)]
+    limits = SpeedLimits(node, options)
+    hear = node.create_subscription.call_args.args[2]
+    for step in (False, True, False, False, 0.5, False, True, 0.25, True, False):
+        if isinstance(step, bool):
+            limits.follow(step, options)
+            for own in sent[-1:]:
+                hear(own)
+        else:
+            hear(SimpleNamespace(percentage=False, speed_limit=step))
+    published = [(each.percentage, each.speed_limit) for each in sent]
+    assert published == [(True, 20), (True, 0), (False, 0.1), (False, 0.05), (False, 0.25)]
 
 
 def test_label_info_is_latched_where_vision_msgs_is_installed(monkeypatch):

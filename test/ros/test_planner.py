@@ -1,4 +1,5 @@
 import re
+import signal
 import sys
 import time
 
@@ -65,7 +66,7 @@ def test_a_planner_process_drives_creeps_and_stops():
 
 
 @pytest.mark.parametrize("sent", [Twist, TwistStamped])
-def test_it_takes_stamped_twists_and_one_pass_brakes_by_clearance_and_says_why(sent):
+def test_it_takes_stamped_twists_and_one_pass_brakes_by_clearance_and_when_it_is_killed(sent):
     command = TwistStamped()
     command.twist.linear.x = 1.0
     inputs = {
@@ -88,6 +89,14 @@ def test_it_takes_stamped_twists_and_one_pass_brakes_by_clearance_and_says_why(s
         why = "stopped: the clearance ahead is too short"
         rig.next("planner/state", lambda message: message.data == why, start=0)
         wait_for(lambda: why in rig.process.log)
+
+        inputs["seg/clearance"].range = 10.0
+        wait_for(lambda: rig.node.count_publishers("/cart/cmd_vel") == 2, "the brake's process")
+        for blow in signal.SIGSTOP, signal.SIGKILL:
+            rig.process.popen.send_signal(signal.SIGCONT)
+            rig.next("cmd_vel", lambda m: getattr(m, "twist", m).linear.x == 1)
+            rig.process.popen.send_signal(blow)
+            rig.next("cmd_vel", lambda m: getattr(m, "twist", m) == Twist())
 
 
 def test_the_manuals_own_planner_drives_creeps_and_stops(tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sd_seg_ros import Perception, Segmenter
 from sd_seg_ros.media.images import list_images, read_image
-from sd_seg_ros.safety.blindness import contrast, is_covered
+from sd_seg_ros.safety.blindness import contrast, is_black_ahead, is_covered
 from sd_seg_ros.safety.camera_health import RepeatWatch
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
@@ -126,3 +126,17 @@ def test_real_dusk_and_strong_faults_are_not_covered(camvid):
         for fault in faults.FAULTS.values():
             rgb = fault(read_image(path), 1, RANDOM)
             assert contrast(rgb) < 3 or not is_covered(rgb, 3), (path, fault)
+
+
+def test_smooth_ground_under_dark_trees_is_not_covered(real):
+    dusk = np.full_like(real[0], 110)
+    dusk[:130] = real[0][100:230] // 8
+    assert not is_covered(jpeg(dusk), 3)
+
+
+def test_a_bright_sky_does_not_make_black_ground_visible_but_a_headlamp_does(real):
+    night = real[0].copy()
+    night[120:] = 3
+    assert is_black_ahead(night, 3) and not is_black_ahead(night, 0)
+    night[220:, 130:350] = real[0][220:, 130:350]
+    assert not is_black_ahead(night, 3)

@@ -116,6 +116,6 @@ def test_with_a_map_of_free_ground_only_obstacles_that_pass_for_it_count():
 def test_with_a_map_of_free_ground_a_thing_must_stand_on_it(thing, ground, share):
     free = np.zeros((100, 100), np.float32)
     free[ground], free[thing] = 0.9, 0.1
-    for level, expected in ((0.95, share), (0.6, 0)):  # and the model must be sure of it
+    for level, expected in ((0.6, share), (0.4, 0)):
         unknown = things(thing, level=level)
         assert largest_thing_ahead(result(unknown=unknown, free=free), Region()) == expected

@@ -29,7 +29,7 @@ from sd_seg_ros.ros.messages import read_status
 from support.commands import ROOT, SD_SEG
 from support.frames import encode
 
-PATIENCE_S = 60
+PATIENCE_S = 120  # a first start compiles its model
 SLACK_S = 0.5  # for delivery, on a machine that is busy with other things
 LOST_ANSWER = "failed to send response"
 _numbers = itertools.count()

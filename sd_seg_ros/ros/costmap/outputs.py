@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import math
 import time
-from importlib.util import find_spec
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import OccupancyGrid
 from rclpy.node import Node
@@ -25,11 +25,14 @@ from sd_seg_ros.ros.costmap.messages import (
     costmap_status_message,
     grid_message,
 )
+from sd_seg_ros.ros.costmap.speed_limit import SpeedLimits
 from sd_seg_ros.ros.messages import LATCHED
 from sd_seg_ros.support.cameras import topic_of
 
-REPEAT_S = 1.0  # of an unknown grid, a speed limit and the diagnostics
-NO_LIMIT = 0.0  # to Nav2
+REPEAT_S = 1.0  # of an unknown grid and the diagnostics
+# An obstacle layer clears along rays to these points, and then marks all of `obstacles` again.
+CLEARING_M, _BEARINGS = 5.0, np.linspace(0, 2 * np.pi, 900, endpoint=False)
+CLEARING_RING = CLEARING_M * np.column_stack([np.cos(_BEARINGS), np.sin(_BEARINGS)])
 
 
 class CostmapOutputs:
@@ -38,16 +41,12 @@ class CostmapOutputs:
         self._grids = node.create_publisher(OccupancyGrid, "costmap", LATCHED)
         self._free_space = node.create_publisher(OccupancyGrid, "free_space", 1)
         self._clouds = node.create_publisher(PointCloud2, "obstacles", 1)
+        self._clearings = node.create_publisher(PointCloud2, "clearing", 1)
         self._clearances = node.create_publisher(Range, "clearance", 1)
         self._statuses = node.create_publisher(DiagnosticArray, "costmap_status", 1)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._guides = node.create_publisher(String, topic_of(options.camera_names[0], "guides"), 1)
-        self._limits = None
-        if find_spec("nav2_msgs"):
-            from nav2_msgs.msg import SpeedLimit
-
-            self._limits = node.create_publisher(SpeedLimit, options.speed_limit_topic, 10)
-        self._limit, self._limit_at, self._blank_at = NO_LIMIT, -math.inf, -math.inf
+        self._limits, self._blank_at = SpeedLimits(node, options), -math.inf
         self._diagnosed, self._diagnosed_at = "", -math.inf
 
     def publish(
@@ -61,7 +60,7 @@ class CostmapOutputs:
             header = Header(stamp=_stamp(frame.stamp_ns), frame_id=options.base_frame)
         self._clearances.publish(clearance_message(output, options, header))
         self._report(output, header)
-        self.limit_speed(not found or found.in_doubt, options)
+        self._limits.follow(not found or found.in_doubt, options)
         if self._guides.get_subscription_count():
             self._guides.publish(String(data=json.dumps(guides_of(output, options)._asdict())))
         if not (found and frame):
@@ -76,17 +75,8 @@ class CostmapOutputs:
                 header = Header(stamp=_stamp(round(1e9 * frame.time_s)), frame_id=header.frame_id)
             z = options.point_height_m - options.base_height_m
             self._clouds.publish(cloud_message(found.obstacles, z, header))
-
-    def limit_speed(self, in_doubt: bool, options: CostmapOptions) -> None:
-        """The lifting of the limit is not repeated, since it also lifts that of a speed zone."""
-        limit, now = options.doubt_speed_percent if in_doubt else NO_LIMIT, time.monotonic()
-        due = limit != self._limit or (in_doubt and now - self._limit_at > REPEAT_S)
-        if self._limits and due:
-            header = self._now(options.base_frame)
-            self._limits.publish(
-                self._limits.msg_type(header=header, percentage=True, speed_limit=limit)
-            )
-            self._limit, self._limit_at = limit, now
+            if self._clearings.get_subscription_count():
+                self._clearings.publish(cloud_message(CLEARING_RING, z, header))
 
     def _report(self, output: Output, header: Header) -> None:
         message = costmap_status_message(output, self._name, header)

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import logging
-import subprocess
-import sys
 import threading
 from collections.abc import Iterator, Mapping
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
+from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -18,6 +15,7 @@ from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Header
 
 from sd_seg_ros.media.bags import info_topic
+from sd_seg_ros.ros.companion import Companion
 from sd_seg_ros.ros.incidents.entries import Entry, Goodbye, News, Setup
 from sd_seg_ros.ros.link import Figures
 from sd_seg_ros.ros.messages import image_message, status_message
@@ -30,7 +28,7 @@ from sd_seg_ros.support.optional import require
 
 log = logging.getLogger(__name__)
 
-COMMAND = [sys.executable, "-m", "sd_seg_ros.ros.incidents.recorder"]
+RECORDER = "sd_seg_ros.ros.incidents.recorder"
 MOST_QUEUED = 50  # frames, for a recorder that is starting or stuck
 
 
@@ -88,26 +86,18 @@ class BlackBox:
         return not self._sender.is_alive()
 
     def _send(self) -> None:
-        process, connection = self._start()
-        while True:
-            item = self._queue.get()
+        recorder = Companion(RECORDER, self._setup)
+        while not isinstance(item := self._queue.get(), Goodbye):
             try:
-                connection.send(item if isinstance(item, Goodbye) else self._news(item))
+                recorder.connection.send(self._news(item))
             except OSError:
-                if not isinstance(item, Goodbye):
-                    log.error("the incident recorder has ended (%d): starting it", process.wait())
-                    process, connection = self._start()
-            if isinstance(item, Goodbye):
-                process.wait()
-                return
-
-    def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
-        """In a session of its own, so that no signal for the node cuts a file short."""
-        ours, theirs = Pipe()
-        ours.send(self._setup)
-        with theirs:
-            command, kept = [*COMMAND, str(theirs.fileno())], [theirs.fileno()]
-            return subprocess.Popen(command, pass_fds=kept, start_new_session=True), ours
+                log.error(
+                    "the incident recorder has ended (%d): starting it", recorder.process.wait()
+                )
+                recorder = Companion(RECORDER, self._setup)
+        with suppress(OSError):
+            recorder.connection.send(item)
+        recorder.process.wait()
 
     def _news(self, record: Record) -> News:
         folder = self._setup.namespace.rstrip("/")

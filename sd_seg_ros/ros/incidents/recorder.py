@@ -5,7 +5,6 @@ It hears the frames over a socket, and subscribes to whatever else the costmap n
 
 from __future__ import annotations
 
-import sys
 import threading
 import time
 from collections import deque
@@ -25,11 +24,12 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from sd_seg_ros.ros.camera_input import MatchingSubscription
+from sd_seg_ros.ros.companion import as_companion
 from sd_seg_ros.ros.costmap.messages import read_costmap_status
 from sd_seg_ros.ros.incidents.entries import Entry, Goodbye, News, Setup
 from sd_seg_ros.ros.incidents.folder import IncidentFolder
 from sd_seg_ros.ros.messages import status_message
-from sd_seg_ros.ros.process import RosLog, ros_context, spin
+from sd_seg_ros.ros.process import RosLog, spin
 from sd_seg_ros.safety.incidents import Incidents
 from sd_seg_ros.safety.monitor import Verdict, joint
 from sd_seg_ros.safety.reasons import Reason
@@ -192,15 +192,9 @@ class Recorder(Node):
             self._saving.append(self._writer.submit(self._folder.save, entries, file))
 
 
-def run(descriptor: int) -> None:
-    """A signal does not end it. The socket closes when the perception process has ended."""
-    connection = Connection(descriptor)
-    with ros_context():
-        recorder = Recorder(connection.recv(), connection)
+if __name__ == "__main__":
+    with as_companion() as given:
+        recorder = Recorder(*given)
         spin(recorder, until=lambda: recorder.has_ended)
         recorder.finish()
         recorder.destroy_node()
-
-
-if __name__ == "__main__":
-    run(int(sys.argv[1]))

@@ -172,11 +172,8 @@ class PerceptionNode(LifecycleNode):
         self._show_engine()
         verdicts = self._send_heartbeat(self._settings.groups)
         for name, pipeline in self._server.pipelines.items():
-            if (
-                verdicts[name].fault
-                and time.monotonic() - pipeline.last_result_at > 2 * HOUSEKEEPING_S
-            ):
-                pipeline.outputs.overlay_without_picture(verdicts[name])
+            has_picture = time.monotonic() - pipeline.last_result_at <= 2 * HOUSEKEEPING_S
+            pipeline.outputs.between_frames(verdicts[name], has_picture)
         if self._black_box:
             self._black_box.watch(verdicts)
 
@@ -194,10 +191,8 @@ class PerceptionNode(LifecycleNode):
         live = {name: value for name, value in live.items() if name not in ENGINE_PARAMETERS}
         built = self._engines.loaded.config
         engine = {} if built is self._first_engine else built.as_parameters()
-        timeout_s, inheritance = (
-            groups[NodeOptions].hang_timeout_s,
-            Inheritance(live, engine, self._state),
-        )
+        inheritance = Inheritance(live, engine, self._state)
+        timeout_s = groups[NodeOptions].hang_timeout_s
         return self._link.send(Heartbeat(groups[SafetyOptions], timeout_s, inheritance))
 
     def _check_region(self, groups: Mapping[type, Any]) -> None:

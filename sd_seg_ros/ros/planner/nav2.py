@@ -17,7 +17,11 @@ from sd_seg_ros.support.files import read_yaml, shipped
 
 DISTRIBUTIONS = ("humble", "jazzy", "kilted")
 OURS = "seg_"  # begins the names of our layer and our source
-LAYER, CONTAINER = "seg_layer", "seg_container"
+LAYER, CONTAINER, GLOBAL_LAYER = "seg_layer", "seg_container", "seg_obstacle_layer"
+NAV2_LAYERS = {
+    f"{kind.lower()}_layer": f"nav2_costmap_2d::{kind}Layer"
+    for kind in ("Static", "Obstacle", "Inflation")
+}
 REQUIRED = ("rolling_window", "trinary_costmap", "track_unknown_space", "use_maximum")
 GAP_M = 0.1  # that the gate keeps between the footprint and an obstacle ahead
 
@@ -34,6 +38,7 @@ def with_camera(parameters: Mapping[str, Any], distribution: str) -> dict[str, A
     _outlast_static_layers(
         merged["local_costmap"]["local_costmap"]["ros__parameters"], distribution
     )
+    _add_to_global_costmap(merged, parameters)
     topic = merged["controller_server"]["ros__parameters"]["speed_limit_topic"]
     merged["/**/costmap"]["ros__parameters"]["speed_limit_topic"] = "/" + topic.lstrip("/")
     return merged
@@ -63,6 +68,19 @@ def _for_footprint(costmap: Mapping[str, Any]) -> dict[str, Any]:
         node: {"ros__parameters": {name: round(float(x), 3) for name, x in values.items()}}
         for node, values in sizes.items()
     }
+
+
+def _add_to_global_costmap(merged: dict[str, Any], theirs: Mapping[str, Any]) -> None:
+    if "global_costmap" not in theirs:
+        del merged["global_costmap"]
+        return
+    costmap = merged["global_costmap"]["global_costmap"]["ros__parameters"]
+    layers = [name for name in costmap.get("plugins", NAV2_LAYERS) if name != GLOBAL_LAYER]
+    kinds = [costmap.get(name, {}).get("plugin", name).lower() for name in layers]
+    place = next((n for n, kind in enumerate(kinds) if "inflation" in kind), len(layers))
+    for name in set(layers) & set(NAV2_LAYERS):  # Nav2 knows their types only for its own list
+        costmap.setdefault(name, {}).setdefault("plugin", NAV2_LAYERS[name])
+    costmap["plugins"] = [*layers[:place], GLOBAL_LAYER, *layers[place:]]
 
 
 def _outlast_static_layers(costmap: dict[str, Any], distribution: str) -> None:

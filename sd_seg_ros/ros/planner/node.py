@@ -77,9 +77,10 @@ class Planner(Node):
         self._hear("passes", int(figures.get("passes", 0)))
         self._hear("reasons", figures["reasons"] if verdict.fault else "")
 
-    def _on_command(self, command: Twist) -> None:
+    def _on_command(self, command: Twist, is_docking: bool) -> None:
         self._command, linear, angular = command, command.linear, command.angular
         other_axes = linear.z + angular.x + angular.y
+        self._hear("docking", is_docking)
         self._hear("command", Command(linear.x, linear.y, angular.z, other_axes))
 
     def _hear(self, name: str, value: Any) -> None:
@@ -93,12 +94,14 @@ class Planner(Node):
             self._governor.costmap_exists = bool(self._governor.costmap_exists)
 
     def _drive(self) -> None:
-        scale, state = self._governor.decide(self._options, time.monotonic())
+        scale, state, turn_scale = self._governor.decide(self._options, time.monotonic())
         scaled = Twist()
         for part in ("linear", "angular") if scale else ():
             for axis in "xyz":
                 value = getattr(getattr(self._command, part), axis)
                 setattr(getattr(scaled, part), axis, scale * value)
+        if turn_scale:
+            scaled.angular.z = turn_scale * self._command.angular.z
         self._twists.send(scaled)
         if state != self._state:
             is_news = state.split(":")[:2] != self._state.split(":")[:2]  # not just other figures

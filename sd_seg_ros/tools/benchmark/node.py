@@ -109,7 +109,7 @@ class _FrameSender(threading.Thread):
 
 def _family(pid: int) -> list[psutil.Process]:
     parent = psutil.Process(pid)
-    return [parent, *parent.children()]
+    return [parent, *parent.children(recursive=True)]
 
 
 def _memory_mb(pid: int) -> float:

@@ -174,8 +174,8 @@ class _Drive:
         robot.step((reading := self._stack.read(time_s + TICK_S, wanted)).command)
         self._tick += 1
 
-        gap_m = _gap_m(obstacles, robot.pose, _OUTLINE)
-        self.outcome.least_distance_m = min(self.outcome.least_distance_m, gap_m)
+        distance_m = gap_m(obstacles, robot.pose, _OUTLINE)
+        self.outcome.least_distance_m = min(self.outcome.least_distance_m, distance_m)
         is_slow = abs(robot.velocity).max() < 0.3
         if self._sensors.broken or (has_frame and is_slow and self._is_blocked(obstacles, wanted)):
             self._cause_at = time_s
@@ -198,10 +198,10 @@ class _Drive:
         ahead_m = CAUSE_AHEAD_M if self._course.has_odometry else BLIND_CAUSE_AHEAD_M
         positions, yaw = wanted.poses(np.arange(0, ahead_m, 0.2) / speed)
         swept = positions[:, None] + np.exp(1j * yaw)[:, None] * _OUTLINE
-        return _gap_m(obstacles, self._robot.pose, swept.ravel()) < CAUSE_BESIDE_M
+        return gap_m(obstacles, self._robot.pose, swept.ravel()) < CAUSE_BESIDE_M
 
 
-def _gap_m(obstacles: Sequence[Obstacle], robot: Pose, points: np.ndarray) -> float:
+def gap_m(obstacles: Sequence[Obstacle], robot: Pose, points: np.ndarray) -> float:
     """From the nearest of these points on the robot, which are complex numbers."""
     in_world, gaps = robot.outward(np.column_stack([points.real, points.imag])), []
     for obstacle in obstacles:

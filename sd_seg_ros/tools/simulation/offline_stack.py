@@ -10,7 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from sd_seg_ros.costmap.braking import Command, Corridor, CostmapStatus, Governor, PlannerOptions
+from sd_seg_ros.costmap.braking import (
+    Command,
+    Corridor,
+    CostmapStatus,
+    Decision,
+    Governor,
+    PlannerOptions,
+)
 from sd_seg_ros.costmap.camera import IDENTITY, Pose
 from sd_seg_ros.costmap.grid import Grid
 from sd_seg_ros.costmap.inputs.camera_info import CameraInfo
@@ -89,10 +96,10 @@ class OfflineStack:
         self._send("", "costmap", self._save_memory)
         self._run_until(time_s)
         self._governor.hear("command", wanted, time_s)
-        scale, state = self._governor.decide(PLANNER, time_s)
+        decision = self._governor.decide(PLANNER, time_s)
         if "planner" in self._down:
-            scale, state = 0.0, "stopped: the base hears no command"
-        command = Command(*(scale * each for each in wanted))
+            decision = Decision(0.0, "stopped: the planner is not running")
+        command, state = decision.applied_to(wanted), decision.state
         return Reading(command, state, self._clearance_m, self._grid, self._faults.any_near(time_s))
 
     @property

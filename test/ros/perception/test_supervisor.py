@@ -8,8 +8,11 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import cv2
 import numpy as np
+import psutil
 import pytest
+from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Bool
 
 from sd_seg_ros import Perception, Segmenter
@@ -18,6 +21,7 @@ from sd_seg_ros.ros.messages import read_status
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
 from sd_seg_ros.tools.simulation import faults
+from sd_seg_ros.views.rendering import RED
 from support.bags import write_bag
 from support.commands import ROOT
 from support.frames import encode
@@ -170,3 +174,29 @@ def test_a_network_that_keeps_dying_ends_the_node():
             )
             time.sleep(0.2)
         assert rig.process.popen.wait(PATIENCE_S) == 1 and "giving up" in rig.process.log
+
+
+def test_a_stopped_network_leaves_a_red_overlay_and_a_stuck_viewer_delays_nothing(rig):
+    def is_red(message):
+        banner = cv2.imdecode(np.frombuffer(message.data, np.uint8), cv2.IMREAD_COLOR)[2, 2, ::-1]
+        return np.allclose(banner, RED, atol=12)
+
+    rig.listen("view/overlay/compressed", CompressedImage)
+    assert len(rig.next("view/overlay/compressed", lambda m: not is_red(m)).data) < 60_000
+    os.kill(rig.network_pid, signal.SIGSTOP)
+    try:
+        rig.next("view/overlay/compressed", is_red)
+    finally:
+        os.kill(rig.network_pid, signal.SIGCONT)
+
+    rig.wait_until_safe()
+    (viewer,) = (
+        p for p in psutil.Process(rig.network_pid).children() if "viewer" in p.cmdline()[2]
+    )
+    viewer.suspend()  # as when its `publish` waits for a slow link
+    try:
+        start = time.monotonic()
+        wait_for(lambda: len(rig.since("status", start)) > 20)
+    finally:
+        viewer.resume()
+        rig.stop_listening()
