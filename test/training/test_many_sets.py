@@ -114,8 +114,7 @@ def test_a_set_may_hide_the_classes_that_it_never_uses(toy_data, towns):
 
     def spy(seen):
         return lambda frames, likelihood: (
-            seen.append(likelihood)
-            or ((index, each.numpy()) for index, each in enumerate(frames.labels))
+            seen.append(likelihood) or (each.numpy() for each in frames.labels)
         )
 
     assert hidden_under(ROAD) == set(range(THING + 1)) - {ROAD}
