@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from sd_seg_ros.replay.drive.measurements import range_topics
 from sd_seg_ros.replay.drive.moments import INFO_TYPE
 from sd_seg_ros.replay.drive.timeline import Clock, Stream
 from sd_seg_ros.replay.drive.track import ODOMETRY_TYPE
-from sd_seg_ros.ros.messages import byte_array
+from sd_seg_ros.ros.messages import byte_array, message_class
 from sd_seg_ros.support.optional import installed
 
 log = logging.getLogger(__name__)
@@ -62,7 +61,7 @@ class BagTopics:
             routes -= lost
         self._publishers: dict[str, list[Any]] = defaultdict(list)
         for topic, name in sorted(routes):
-            kind = _message_class(TF_TYPE if topic in (TF, TF_STATIC) else bag.types[topic])
+            kind = message_class(TF_TYPE if topic in (TF, TF_STATIC) else bag.types[topic])
             qos = QoSProfile(depth=5 if topic in depths else QUEUE)
             if topic in self._lasting:
                 qos = QoSProfile(
@@ -118,13 +117,8 @@ def converted(fields: Any, kind: type, restamp: Callable[[int], Any]) -> Any:
         elif isinstance(value, np.ndarray):
             value = byte_array(value) if value.dtype == np.uint8 else value.tolist()
         elif isinstance(value, list):
-            value = [converted(each, _message_class(inner), restamp) for each in value]
+            value = [converted(each, message_class(inner), restamp) for each in value]
         elif "/" in declared:
-            value = converted(value, _message_class(inner), restamp)
+            value = converted(value, message_class(inner), restamp)
         setattr(message, name, value)
     return message
-
-
-def _message_class(name: str) -> type:
-    package, *_, kind = name.split("/")
-    return getattr(import_module(f"{package}.msg"), kind)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import copy
 from collections.abc import Mapping
+from importlib import import_module
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -104,3 +105,8 @@ def scaled_camera_info(
     scaled.p = (to_output @ np.reshape(info.p, (3, 4))).flatten()
     scaled.binning_x, scaled.binning_y, scaled.roi = 0, 0, RegionOfInterest()
     return scaled
+
+
+def message_class(name: str) -> type:
+    package, *_, kind = name.split("/")
+    return getattr(import_module(f"{package}.msg"), kind)

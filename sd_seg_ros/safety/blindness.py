@@ -41,9 +41,8 @@ def is_covered(rgb: np.ndarray, min_contrast: float, least_step: float = 0.25) -
     quarters = cv2.resize(grey, (2 * CELLS[0], 2 * CELLS[1]), interpolation=cv2.INTER_AREA)
     cells = cv2.resize(quarters, CELLS, interpolation=cv2.INTER_AREA)
     low, high = np.sort(cells, None)[[cells.size // 4, 3 * cells.size // 4]]
-    return (low < DARK or high - low < 2 * min_contrast) and _detail(
-        cells, quarters, least_step
-    ) < LEAST_DETAIL
+    is_dull = low < DARK or high - low < 2 * min_contrast
+    return is_dull and _detail(cells, quarters, least_step) < LEAST_DETAIL
 
 
 def _detail(cells: np.ndarray, quarters: np.ndarray, least_step: float) -> float:
@@ -54,7 +53,6 @@ def _detail(cells: np.ndarray, quarters: np.ndarray, least_step: float) -> float
     twist = quarters[::2, ::2] - quarters[1::2, ::2] - quarters[::2, 1::2] + quarters[1::2, 1::2]
     noise = min(float(np.median(abs(twist))), 2.5)  # any more is texture
     slope = cv2.morphologyEx(cells, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    stands_out = (abs(cells - cv2.medianBlur(cells, 3)) > least_step + noise + 0.1 * slope)[
-        1:-1, 1:-1
-    ]
+    steps = abs(cells - cv2.medianBlur(cells, 3))
+    stands_out = (steps > least_step + noise + 0.1 * slope)[1:-1, 1:-1]
     return np.sort(stands_out.sum(1))[:-OVERLAY_ROWS].sum() / stands_out.size

@@ -100,9 +100,8 @@ class BlackBox:
         recorder.process.wait()
 
     def _news(self, record: Record) -> News:
-        folder = self._setup.namespace.rstrip("/")
         entries = [
-            Entry.of(f"{folder}/{topic_of(record.camera, name)}", record.clock_ns, message)
+            Entry.of(self._setup.in_bag(record.camera, name), record.clock_ns, message)
             for name, message in _messages(record)
         ]
         return News(record.camera, record.verdict, entries)

@@ -8,6 +8,7 @@ from rclpy.serialization import serialize_message
 
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.safety.monitor import Verdict
+from sd_seg_ros.support.cameras import topic_of
 
 
 class Entry(NamedTuple):
@@ -34,6 +35,9 @@ class Setup(NamedTuple):
     service: str
     costmap_status: str
     camera_infos: dict[str, str]  # each camera's topic, by its name
+
+    def in_bag(self, camera: str, name: str) -> str:
+        return f"{self.namespace.rstrip('/')}/{topic_of(camera, name)}"
 
 
 class News(NamedTuple):

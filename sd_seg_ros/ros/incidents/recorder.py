@@ -11,7 +11,6 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from queue import SimpleQueue
@@ -28,12 +27,11 @@ from sd_seg_ros.ros.companion import as_companion
 from sd_seg_ros.ros.costmap.messages import read_costmap_status
 from sd_seg_ros.ros.incidents.entries import Entry, Goodbye, News, Setup
 from sd_seg_ros.ros.incidents.folder import IncidentFolder
-from sd_seg_ros.ros.messages import status_message
+from sd_seg_ros.ros.messages import message_class, status_message
 from sd_seg_ros.ros.process import RosLog, spin
 from sd_seg_ros.safety.incidents import Incidents
 from sd_seg_ros.safety.monitor import Verdict, joint
 from sd_seg_ros.safety.reasons import Reason
-from sd_seg_ros.support.cameras import topic_of
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import check_writable
 
@@ -72,7 +70,7 @@ class Recorder(Node):
         threading.Thread(target=self._receive, args=[connection], daemon=True).start()
 
         for camera, topic in setup.camera_infos.items():
-            self._subscribe(topic, CAMERA_INFO, self._topic(camera, "camera_info"))
+            self._subscribe(topic, CAMERA_INFO, self._setup.in_bag(camera, "camera_info"))
         self.create_subscription(DiagnosticArray, setup.costmap_status, self._on_costmap, QUEUE)
         self._service = self.create_service(Trigger, setup.service, self._on_request)
         steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -118,7 +116,9 @@ class Recorder(Node):
             for camera in self._setup.camera_infos:
                 header = Header(stamp=clock.to_msg())
                 message = status_message(header, camera, verdict, {"cause": failure})
-                self._add(now, Entry.of(self._topic(camera, "status"), clock.nanoseconds, message))
+                self._add(
+                    now, Entry.of(self._setup.in_bag(camera, "status"), clock.nanoseconds, message)
+                )
             self._incidents.begin(now)
 
     def _on_costmap(self, message: DiagnosticArray) -> None:
@@ -162,8 +162,7 @@ class Recorder(Node):
         return bool(senders) and (self._setup.node_name, self._setup.namespace) not in senders
 
     def _subscribe(self, topic: str, kind: str, in_bag: str) -> None:
-        package, _, name = kind.split("/")
-        message_type = getattr(import_module(f"{package}.msg"), name)
+        message_type = message_class(kind)
         hear = partial(self._on_input, topic, in_bag, kind)
         self._inputs[topic] = MatchingSubscription(self, message_type, topic, hear, QUEUE, raw=True)
 
@@ -178,9 +177,6 @@ class Recorder(Node):
     def _add(self, now: float, *entries: Entry) -> None:
         for entry in entries:
             self._incidents.add(now, entry, len(entry.data))
-
-    def _topic(self, camera: str, name: str) -> str:
-        return f"{self._setup.namespace.rstrip('/')}/{topic_of(camera, name)}"
 
     def _save(self, entries: list[Entry]) -> None:
         if entries:

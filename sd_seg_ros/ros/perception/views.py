@@ -39,7 +39,6 @@ class Views:
         self._setup = Setup(node_name, node.get_namespace(), camera, topics, guides)
         self._viewer: Companion | None = None
         self._sender: Worker[Request] = Worker("views", self._send)
-        self.offer(VIEWS)
 
     def offer(self, views: Collection[str]) -> None:
         for name, topic in self._setup.topics.items():

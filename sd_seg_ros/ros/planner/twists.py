@@ -39,9 +39,8 @@ class Twists:
                 self._inputs[topic] = self._subscribe(kind, topic)
         if options.output_twist == "auto":
             takers = node.get_subscriptions_info_by_topic(self._output.topic_name)
-            if (
-                kind := _kind_of(takers, self._inputs[INPUT].msg_type)
-            ) is not self._output.msg_type:
+            kind = _kind_of(takers, self._inputs[INPUT].msg_type)
+            if kind is not self._output.msg_type:
                 node.destroy_publisher(self._output)
                 self._output = node.create_publisher(kind, OUTPUT, 1)
 
