@@ -12,6 +12,7 @@
   <!-- torch, OpenVINO and the other pip packages are left out on purpose: rosdep would replace a
        Jetson's own torch. The README has the steps. -->
   <exec_depend>action_msgs</exec_depend>
+  <exec_depend>compressed_image_transport</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>

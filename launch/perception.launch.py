@@ -99,7 +99,7 @@ def _nodes(context: LaunchContext) -> list[Node]:
 
     def ours(name: str) -> str:
         """Of the first camera, where each has its own."""
-        shared = name in ("unsafe", "fault", "costmap", "obstacles", *COSTMAP_OUTPUTS)
+        shared = name in ("unsafe", "fault", "view/costmap", "obstacles", *COSTMAP_OUTPUTS)
         return f"{namespace}/{name if shared else topic_of(cameras[0], name)}".lstrip("/")
 
     common: dict[str, Any] = {
@@ -164,10 +164,9 @@ def _nodes(context: LaunchContext) -> list[Node]:
             )
         )
     if switch("rviz"):
-        views = [
-            f"view/{name}" for name in ("overlay", "labels", "entropy", "uncertainty", "unknown")
-        ]
-        views += ["costmap", "obstacles", "clearance"]
+        pictures = "overlay", "labels", "entropy", "uncertainty", "unknown"
+        views = [f"view/{name}/compressed" for name in pictures]
+        views += ["view/costmap", "obstacles", "clearance"]
         nodes.append(
             Node(
                 package="rviz2",

@@ -50,7 +50,8 @@ class CompiledRunner(ModelRunner):
         other._start(replace(self.options, passes=passes))
         return other
 
-    def _build(self, size: Size) -> Engine:
+    def graph(self, size: Size) -> bytes:
+        """For frames of this working size."""
         options, card = self.options, self._card
         key = graph_cache.key(
             *(card.fingerprint, card.ranges, size, self._probabilities, processor()),
@@ -60,10 +61,13 @@ class CompiledRunner(ModelRunner):
             log.info("compiling %s for %dx%d, which only a first start has to", self, *size[::-1])
             graph = compile_for(self._model, options, size, self._probabilities)
             graph_cache.write(key, graph)
-        engine = OpenVinoEngine(graph, options.threads)
-        if options.precision == "int8" != engine.precision:
+        return graph
+
+    def _build(self, size: Size) -> Engine:
+        engine = OpenVinoEngine(self.graph(size), self.options.threads)
+        if self.options.precision == "int8" != engine.precision:
             log.warning("int8 is too far off on this CPU with these passes: using float32")
-        log.info("%s runs in %s", card.name, engine.precision)
+        log.info("%s runs in %s", self.name, engine.precision)
         return engine
 
 

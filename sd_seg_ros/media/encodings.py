@@ -7,6 +7,7 @@ those read from a bag work as well as rclpy's.
 from __future__ import annotations
 
 import logging
+import math
 import re
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -16,7 +17,8 @@ import numpy as np
 
 from sd_seg_ros.media.bit_depth import to_8_bits
 from sd_seg_ros.media.frames import Frame
-from sd_seg_ros.media.images import decode_image
+from sd_seg_ros.media.images import Shrunk, decode_image, decode_shrunk, shrink_factor
+from sd_seg_ros.segmentation import resize_frame
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.limits import check_frame_size
 
@@ -75,18 +77,29 @@ class DecodedImage(NamedTuple):
     picture: np.ndarray | InputError
 
 
-def to_frame(message: Any, name: str, time_s: float, clock_ns: int, bit_depth: int = 0) -> Frame:
-    """A camera's message, live or recorded. `clock_ns` is the receiver's time when it came."""
-    stamp_ns = stamp_ns_of(message.header)
+def to_frame(
+    message: Any,
+    name: str,
+    time_s: float,
+    clock_ns: int,
+    bit_depth: int = 0,
+    least_pixels: float = math.inf,
+) -> Frame:
+    """A camera's message, live or recorded. `clock_ns` is the receiver's time when it came.
+
+    Where that saves time, the picture is shrunk while it is decoded, to `least_pixels` or more.
+    """
+    stamp_ns, factor = stamp_ns_of(message.header), 1
     picture: np.ndarray | InputError
     try:
-        picture = (
-            message.picture if isinstance(message, DecodedImage) else to_rgb(message, bit_depth)
-        )
+        if isinstance(message, DecodedImage):
+            picture = message.picture
+        else:
+            picture, factor = _decode(message, bit_depth, least_pixels)
     except InputError as error:
         picture = error
     lag_s, frame_id = 1e-9 * (clock_ns - stamp_ns), message.header.frame_id.lstrip("/")
-    return Frame(name, time_s, picture, stamp_ns, lag_s, frame_id)
+    return Frame(name, time_s, picture, stamp_ns, lag_s, frame_id, factor)
 
 
 def stamp_ns_of(header: Any) -> int:
@@ -108,7 +121,12 @@ def video_codec(message: Any) -> str | None:
 
 def to_rgb(message: Any, bit_depth: int = 0) -> np.ndarray:
     """An Image or a CompressedImage as uint8 RGB (H, W, 3), which may share its memory."""
-    return (_from_raw if hasattr(message, "encoding") else _from_compressed)(message, bit_depth)
+    return _decode(message, bit_depth, math.inf).rgb
+
+
+def _decode(message: Any, bit_depth: int, least_pixels: float) -> Shrunk:
+    read = _from_raw if hasattr(message, "encoding") else _from_compressed
+    return read(message, bit_depth, least_pixels)
 
 
 def to_depth(message: Any) -> np.ndarray:
@@ -146,7 +164,7 @@ def _from_compressed_depth(message: Any) -> np.ndarray:
     return np.divide(gain, values - offset, out=np.zeros(values.shape, "f4"), where=values > 0)
 
 
-def _from_raw(message: Any, bit_depth: int) -> np.ndarray:
+def _from_raw(message: Any, bit_depth: int, least_pixels: float) -> Shrunk:
     samples = _samples(message, encoding := _look_up(message.encoding))
     if encoding.sample_bytes == 2:
         samples = np.ascontiguousarray(samples).view(">u2" if message.is_bigendian else "<u2")
@@ -155,7 +173,12 @@ def _from_raw(message: Any, bit_depth: int) -> np.ndarray:
         pixels = to_8_bits(pixels[..., :3], bit_depth)  # alpha is full at any depth
         if encoding.channels == 4:
             pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
-    return pixels if encoding.to_rgb is None else cv2.cvtColor(pixels, encoding.to_rgb)
+    factor = 1
+    if encoding.block == (1, 1) and encoding.to_rgb not in _BAYER.values():  # no shared colours
+        factor = shrink_factor(message.width, message.height, least_pixels)
+        pixels = resize_frame(pixels, (message.height // factor, message.width // factor))
+    rgb = pixels if encoding.to_rgb is None else cv2.cvtColor(pixels, encoding.to_rgb)
+    return Shrunk(rgb, factor)
 
 
 def _samples(message: Any, encoding: Encoding) -> np.ndarray:
@@ -179,20 +202,20 @@ def _samples(message: Any, encoding: Encoding) -> np.ndarray:
     return np.frombuffer(message.data, np.uint8).reshape(rows, step)[:, :row_bytes]
 
 
-def _from_compressed(message: Any, bit_depth: int) -> np.ndarray:
+def _from_compressed(message: Any, bit_depth: int, least_pixels: float) -> Shrunk:
     # image_transport writes "<encoding before>; jpeg compressed <encoding inside>".
     original = message.format.partition(";")[0].strip().lower()
     if is_depth_image(message):
         raise InputError(f"{message.format!r} is a depth image: use the colour camera's topic")
     if codec := video_codec(message):
         raise InputError(f"the frames are {codec} video: publish raw, JPEG or PNG images as well")
-    rgb = decode_image(bytes(message.data), bit_depth)
     inside = message.format.partition("compressed")[2].strip().lower()
     if original.startswith("bayer_") and inside in ("", original):  # the mosaic itself
-        return cv2.cvtColor(rgb[:, :, 0], _look_up(original).to_rgb or 0)
+        mosaic = decode_image(bytes(message.data), bit_depth)[:, :, 0]
+        return Shrunk(cv2.cvtColor(mosaic, _look_up(original).to_rgb or 0))
     if inside.startswith("mono") and original.startswith(("bayer_", "yu", "uyvy", "nv")):
         _say_colour_is_lost(message.format)
-    return rgb
+    return decode_shrunk(bytes(message.data), bit_depth, least_pixels)
 
 
 @lru_cache(8)

@@ -21,6 +21,12 @@ class Frame:
     stamp_ns: int | None = None  # the header's stamp, if the frame came as a message
     lag_s: float = 0.0  # the receiver's clock on arrival, minus the stamp
     frame_id: str = ""  # the header's
+    shrunk_by: int = 1  # the camera's own picture is so many times as wide and as high
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The camera's height and width."""
+        return self.shrunk_by * self.rgb.shape[0], self.shrunk_by * self.rgb.shape[1]
 
     @property
     def rgb(self) -> np.ndarray:

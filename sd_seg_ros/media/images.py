@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import logging
+import math
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -25,6 +27,17 @@ ORIENTATION = 0x0112  # the EXIF tag
 CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
 
 log = logging.getLogger(__name__)
+
+
+class Shrunk(NamedTuple):
+    rgb: np.ndarray
+    factor: int = 1  # the whole picture is so many times as wide and as high
+
+
+def shrink_factor(width: int, height: int, least_pixels: float) -> int:
+    """The largest of 1, 2, 4 and 8 that divides both sides and leaves so many pixels."""
+    exact = (n for n in (8, 4, 2) if not (width % n or height % n))
+    return next((n for n in exact if width * height >= n**2 * least_pixels), 1)
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -58,23 +71,32 @@ def read_image(path: Path, bit_depth: int = 16) -> np.ndarray:
 
 
 def decode_image(data: bytes, bit_depth: int = 16) -> np.ndarray:
-    """An encoded picture as uint8 RGB. Its size is checked before any pixel is decoded.
+    """An encoded picture as uint8 RGB."""
+    return decode_shrunk(data, bit_depth).rgb
 
-    Pillow does this since it can read a header alone, and raises where OpenCV only prints.
+
+def decode_shrunk(data: bytes, bit_depth: int, least_pixels: float = math.inf) -> Shrunk:
+    """A JPEG's decoder leaves out the detail that `least_pixels` cannot show.
+
+    The size is checked before any pixel is decoded. Pillow does this since it can read a header
+    alone, and raises where OpenCV only prints.
     """
     try:
         with Image.open(io.BytesIO(data), formats=FORMATS) as image:
             check_frame_size(image.height, image.width)
             if image.mode == "F":
                 raise InputError("the picture holds floats, as a depth image does")
-            deep = has_16_bit_colour(image)
+            width, factor = image.width, shrink_factor(*image.size, least_pixels)
+            image.draft(None, (image.width // factor, image.height // factor))
+            factor, deep = width // image.width, has_16_bit_colour(image)
             turned = image.getexif().get(ORIENTATION, 1) != 1
             upright = (turned and ImageOps.exif_transpose(image)) or image  # which else copies it
             if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
                 upright = Image.fromarray(to_8_bits(np.asarray(upright), bit_depth))
             elif deep and bit_depth < 16:  # Pillow keeps only the high bytes of 16-bit colour
-                return to_8_bits(decode_16_bit_colour(data)[..., :3], bit_depth)
-            return np.array(upright if upright.mode == "RGB" else upright.convert("RGB"))
+                return Shrunk(to_8_bits(decode_16_bit_colour(data)[..., :3], bit_depth))
+            upright = upright if upright.mode == "RGB" else upright.convert("RGB")
+            return Shrunk(np.array(upright), factor)
     except InputError:
         raise
     except Image.DecompressionBombError as error:

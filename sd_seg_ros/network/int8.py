@@ -80,7 +80,7 @@ class RoundedConv(nn.Module):
 class RoundedLinear(nn.Module):
     """For a transformer's tokens (N, tokens, channels).
 
-    Each token is scaled by its own largest value, so nothing is clipped, however strange. The
+    Each token's own range fills the 8 bits, so nothing is clipped, however strange. The
     class and register tokens stay in float32: they have huge values, and all others read them.
     """
 
@@ -91,13 +91,15 @@ class RoundedLinear(nn.Module):
         self.bias = layer(self.middle)
         # As a convolution, since OpenVINO's product of integer matrices is slow without VNNI
         self.weight = RoundedWeight((layer.weight / self.gain)[:, :, None, None], by_pairs=True)
+        self.sums = self.weight().sum((1, 2, 3))
 
     def forward(self, x: Tensor) -> Tensor:
         patches = (x[:, PREFIX_TOKENS:] - self.middle) * self.gain
-        largest = patches.abs().amax(2, keepdim=True) + 1e-9
+        low = patches.amin(2, keepdim=True)
+        span = patches.amax(2, keepdim=True) - low + 1e-9
         patches = torch.fake_quantize_per_tensor_affine(
-            patches * (1 / largest), 1 / 127, 128, 0, 255
+            (patches - low) * (1 / span), 1 / 255, 0, 0, 255
         )
         y = functional.conv2d(patches[:, None].permute(0, 3, 1, 2), self.weight())
-        y = y.permute(0, 2, 3, 1)[:, 0] * largest + self.bias
+        y = y.permute(0, 2, 3, 1)[:, 0] * span + (low * self.sums + self.bias)
         return torch.cat([self.layer(x[:, :PREFIX_TOKENS]), y], 1)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any
@@ -11,6 +12,8 @@ from typing import Any
 from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.safety.reasons import Reason
+
+BUILD_TIMEOUT_S = 600.0  # compiling a large model for many passes takes minutes
 
 Figures = Mapping[str, float | int | str]
 
@@ -50,6 +53,16 @@ class Heartbeat:
         return self.inheritance.state != "active"
 
 
+@dataclass(frozen=True)
+class Build:
+    """Sent before and after an engine is built, which may hold the GIL for minutes."""
+
+    begins: bool
+
+
+News = Outcome | Heartbeat | Build
+
+
 class Link:
     """The perception process's end of the socket. Any thread may use it."""
 
@@ -57,8 +70,16 @@ class Link:
         self._connection, self._lock = connection, threading.Lock()
         self.inherited: Inheritance = connection.recv()
 
-    def send(self, news: Outcome | Heartbeat) -> dict[str, Verdict]:
+    def send(self, news: News) -> dict[str, Verdict]:
         """Sends the message, and returns each camera's verdict after the flags are published."""
         with self._lock:
             self._connection.send(news)
             return self._connection.recv()
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        self.send(Build(begins=True))
+        try:
+            yield
+        finally:
+            self.send(Build(begins=False))

@@ -39,6 +39,13 @@ def profile_environment(environment: Mapping[str, str]) -> dict[str, str]:
     return dict.fromkeys(profile_variables(environment), str(profile_path(environment)))
 
 
+def costmap_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that swap our usual profile for one that never waits for a slow link."""
+    chosen, usual = {**environment, **profile_environment(environment)}, profile_path({}).resolve()
+    ours = [name for name in PROFILE_VARIABLES if Path(chosen.get(name, "")).resolve() == usual]
+    return dict.fromkeys(ours, str(profile_path({}, "fastdds_costmap")))
+
+
 def flags_environment(environment: Mapping[str, str]) -> dict[str, str]:
     """The variables that turn off shared memory, whose locks a frozen subscriber can hold.
 

@@ -4,8 +4,11 @@ import subprocess
 import cv2
 import pytest
 
-from sd_seg_ros import EngineError
+from sd_seg_ros import EngineError, Segmenter
+from sd_seg_ros.tools.simulation import closed_loop
+from sd_seg_ros.tools.simulation.courses import demo_course
 from sd_seg_ros.tools.simulation.demo import logging_to
+from sd_seg_ros.tools.simulation.offline_stack import OfflineStack
 from sd_seg_ros.views import rendering
 from support.commands import SD_SEG
 
@@ -36,8 +39,17 @@ def test_the_demo_drives_creeps_stops_and_leaves_its_film(tmp_path):
     speed, gap_m = re.search(
         r"at ([\d.]+) m/s, and stopped ([\d.]+) m before", done.stdout
     ).groups()
-    assert float(speed) > 0.7 and 0.5 < float(gap_m) < 1.8
+    # In real time, both depend on which frames the machine gets to. The next test has the figures.
+    assert float(speed) > 0.4 and 0.5 < float(gap_m) < closed_loop.BLIND_CAUSE_AHEAD_M
     assert cv2.VideoCapture(str(folder / "stop.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 15
+
+
+def test_on_simulated_time_the_demos_robot_drives_at_speed_and_stops_before_the_car():
+    course, moments = demo_course(), []
+    stack = OfflineStack(course, Segmenter("sprint-2", device="cpu", precision="float32"))
+    outcome = closed_loop.drive(course, stack, moments.append)
+    assert max(each.speed for each in moments) > 0.7 and 0.5 < outcome.least_distance_m < 1.8
+    assert moments[-1].reading.state == "stopped: the clearance ahead is too short"
 
 
 def test_a_failure_shows_the_end_of_the_nodes_log(capfd, tmp_path):

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sd_seg_ros import InputError
-from sd_seg_ros.media.encodings import ENCODINGS, to_rgb
+from sd_seg_ros.media.encodings import ENCODINGS, to_frame, to_rgb
+from sd_seg_ros.segmentation import resize_frame
+from sd_seg_ros.support.street import draw_street
 from support.cv_bridge import read_with_cv_bridge
 from support.frames import BAYER, GREY, PLAIN, YUV, encode
 
@@ -97,3 +99,22 @@ def test_fewer_bits_in_16_need_their_depth_and_then_give_the_same_picture(name, 
 def test_a_frame_that_compression_made_grey_stays_as_it_is_and_that_is_said(caplog, original):
     message = compressed(NOISE[:, :, 0], ".png", f"{original}; jpeg compressed mono8")
     assert (to_rgb(message) == NOISE[:, :, :1]).all() and "lost their colour" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("form", "size", "factor"),
+    [
+        *((form, (360, 640), 4) for form in (*PLAIN, *GREY, ".jpg")),
+        *((form, (360, 640), 1) for form in (*YUV, *BAYER, ".png")),
+        *((form, (358, 640), 2) for form in ("bgr8", ".jpg")),
+        *((form, (361, 640), 1) for form in ("bgr8", ".jpg")),
+    ],
+)
+def test_a_picture_that_is_shrunk_while_it_is_decoded_is_the_same_picture(form, size, factor):
+    rgb = cv2.resize(draw_street(1.0), size[::-1])
+    message = compressed(rgb, form, form[1:]) if form[0] == "." else encode(rgb, form, 3)
+    message.header = SimpleNamespace(stamp=SimpleNamespace(sec=0, nanosec=0), frame_id="")
+    frame = to_frame(message, "", 0, 0, least_pixels=80 * 120)
+    assert frame.size == size and frame.shrunk_by == factor
+    expected = resize_frame(to_rgb(message), frame.rgb.shape[:2])
+    assert cv2.absdiff(frame.rgb, expected).mean() <= (1.5 if form == ".jpg" else 0)

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from sd_seg_ros.ros.transport import (
     PROFILE_VARIABLES,
+    costmap_environment,
     flags_environment,
     private_network,
     profile_environment,
@@ -59,3 +62,11 @@ def test_the_flags_profile_reaches_as_far_as_the_users_discovery(environment, fi
 def test_the_users_choice_of_transports_is_left_alone():
     environment = {"FASTDDS_BUILTIN_TRANSPORTS": "LARGE_DATA"}
     assert profile_environment(environment) == flags_environment(environment) == {}
+
+
+def test_the_costmap_never_waits_for_a_link_unless_the_profile_is_the_users():
+    for environment in ({}, profile_environment({})):  # by hand, and from the launch file
+        (path,) = set(costmap_environment(environment).values())
+        assert "<non_blocking_send>true" in Path(path).read_text()
+    assert costmap_environment({PROFILE_VARIABLES[0]: "mine.xml"}) == {}
+    assert costmap_environment({"ROS_LOCALHOST_ONLY": "1"}) == {}

@@ -1,5 +1,6 @@
 """The real node, whose engine misbehaves as the file named first on the command line says."""
 
+import ctypes
 import sys
 import time
 from pathlib import Path
@@ -22,6 +23,8 @@ honest, honest_build = OpenVinoEngine.__call__, OpenVinoEngine.__init__
 def sabotaged_build(*args, **named):
     if order.read_text() == "no build":
         raise RuntimeError("out of memory")
+    if order.read_text() == "slow build":  # with the GIL held, as in ONNX Runtime's TensorRT
+        ctypes.PyDLL(None).sleep(12)
     honest_build(*args, **named)
 
 

@@ -29,6 +29,9 @@ def test_all_contenders_compute_the_same(capsys, tmp_path):
         assert Agreement(**row["agreement"]).holds, row
     assert rows[7]["agreement"]["entropy_error"] < 0.03
     assert rows[4]["speedup"] == pytest.approx(rows[5]["median_ms"] / rows[4]["median_ms"])
+    one, three = rows[0]["stages"], rows[4]["stages"]
+    assert "percent_of_peak" in outcome.out and min(three.values()) > 0
+    assert one["giga_multiply_adds"] < three["giga_multiply_adds"] < 2 * one["giga_multiply_adds"]
     assert (tmp_path / "out/bench.png").stat().st_size > 5000
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.calibration.fitting import SEEN_FRAMES_MARGIN, fit_calibration
@@ -17,7 +18,7 @@ from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.network.weights import Model, load_model, save_model
 from sd_seg_ros.safety.blindness import contrast
 from sd_seg_ros.safety.options import FLAGGED_SHARE, MIN_FRAMES, SafetyOptions
-from sd_seg_ros.segmentation import resize_frame
+from sd_seg_ros.segmentation import Size, resize_frame
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.progress import track
 from sd_seg_training.data import Split
@@ -60,22 +61,22 @@ def as_stored(model: Model, path: Path) -> Model:
 def with_own_calibration(
     model: Model, train: Split, val: Split, how: Calibrating, needs_other_places: bool = False
 ) -> Model:
+    segmenter = Segmenter(replace(model, name="this model"), device=how.device)
     shapes = {image.shape for split in (train, val) for image in split.images}
-    backend = "auto"
-    if len(shapes) > KEPT_ENGINES:  # each shape would be compiled or captured anew
-        backend = "reference" if how.device.startswith("cuda") else "torch"
-    segmenter = Segmenter(replace(model, name="this model"), device=how.device, backend=backend)
-    if len(elsewhere := _pictures_of(val, ~val.in_first_set)) >= MIN_FRAMES:
-        familiar = _pictures_of(train)
+    shapes |= {rgb.shape for frames in how.foreign for rgb in frames}
+    # Each further shape would be compiled or captured anew.
+    size = model.training_size if len(shapes) > KEPT_ENGINES else None
+    if len(elsewhere := _pictures_of(val, size, ~val.in_first_set)) >= MIN_FRAMES:
+        foreign = [[_cropped(rgb, size) for rgb in frames] for frames in how.foreign]
         fitted = fit_for_other_places(
-            segmenter, familiar, elsewhere, how.foreign, how.flagged_share
+            segmenter, _pictures_of(train, size), elsewhere, foreign, how.flagged_share
         )
     elif needs_other_places or how.foreign:
         raise InputError(
             f"{len(elsewhere)} frames of further sets are held out, but it takes {MIN_FRAMES}: "
             "name more with --data and --hold-out"
         )
-    elif pictures := [rgb for split in (train, val) for _, rgb in _pictures_of(split)]:
+    elif pictures := [rgb for split in (train, val) for _, rgb in _pictures_of(split, size)]:
         fitted = _for_these_frames(segmenter, pictures)
     else:
         log.warning("the frames have next to nothing in them, so the model has no calibration")
@@ -91,14 +92,23 @@ def _finely_labelled(val: Split) -> Split:
     return val
 
 
-def _pictures_of(split: Split, wanted: np.ndarray | bool = True) -> list[Picture]:
+def _pictures_of(
+    split: Split, size: Size | None, wanted: np.ndarray | bool = True
+) -> list[Picture]:
     """Those of the ordinary sets that have something in them."""
     origins, least = split.origins or [0] * len(split), 2 * SafetyOptions().min_contrast
     ordinary = [not split.sets or split.sets[origin].ordinary for origin in origins]
     places = np.flatnonzero(np.array(ordinary, bool) & wanted)
     chosen = places[spread(len(places), MOST_PICTURES)]
-    pictures = (Picture(origins[index], split.images[index].numpy()) for index in chosen)
+    pictures = (Picture(origins[n], _cropped(split.images[n].numpy(), size)) for n in chosen)
     return [picture for picture in pictures if contrast(picture.rgb) >= least]
+
+
+def _cropped(rgb: np.ndarray, size: Size | None) -> np.ndarray:
+    """The middle of the picture, at this size."""
+    if size is None:
+        return rgb
+    return np.array(ImageOps.fit(Image.fromarray(rgb), size[::-1], Image.Resampling.BILINEAR))
 
 
 def _some(split: Split, most: int) -> list[np.ndarray]:

@@ -6,6 +6,8 @@ import copy
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import accumulate
 from pathlib import Path
 
 import cv2
@@ -97,10 +99,16 @@ class Teacher:
         by_label = torch.from_numpy(likelihood).to(device).T
         for each, (_, mask), path in zip(logits, frames, paths, strict=True):
             prior = self._to_classes @ each.softmax(0).flatten(1) + 1e-20
-            below = (prior * by_label[:, mask.to(device).flatten().long()]).cumsum(0)
+            values = mask.to(device).flatten().int()
+            # Class by class, since a CPU is slow to index and sum across the first axis.
+            weights = (
+                p * row.index_select(0, values) for p, row in zip(prior, by_label, strict=True)
+            )
+            below = list(accumulate(weights))
             generator = torch.Generator(device).manual_seed(int(path.stem[:15], 16))
-            chance = 1 - torch.rand(below.shape[1], generator=generator, device=device)
-            write_image(path, (below < chance * below[-1]).sum(0).byte().view(size).cpu().numpy())
+            drawn = below[-1] * (1 - torch.rand(len(values), generator=generator, device=device))
+            labels = reduce(torch.add, ((total < drawn).byte() for total in below))
+            write_image(path, labels.view(size).cpu().numpy())
 
 
 def _read(path: Path) -> np.ndarray:

@@ -12,11 +12,11 @@ from sd_seg_ros.inference.engines.quiet_openvino import CORE, openvino
 
 
 class OpenVinoEngine:
-    def __init__(self, graph: bytes, threads: int = 0) -> None:
+    def __init__(self, graph: bytes, threads: int = 0, profiled: bool = False) -> None:
         """`graph` is a line of JSON, and then what `Core.import_model` takes."""
         line, _, blob = graph.partition(b"\n")
         self.precision, self._names = json.loads(line)
-        config = engine_config(self.precision, threads)
+        config = engine_config(self.precision, threads) | {"PERF_COUNT": profiled}
         compiled = CORE.import_model(io.BytesIO(blob), "CPU", config)
         self._request = compiled.create_infer_request()
         self(np.zeros(tuple(compiled.inputs[0].shape), np.uint8))  # the first run allocates
@@ -24,6 +24,11 @@ class OpenVinoEngine:
     def __call__(self, rgb: np.ndarray) -> dict[str, np.ndarray]:
         self._request.input_tensors[0].data[:] = rgb
         return dict(zip(self._names, self._request.infer().to_tuple(), strict=True))
+
+    def seconds_by_operation(self) -> list[tuple[str, float]]:
+        """In the order in which they run, for an engine that is `profiled`."""
+        operations = self._request.profiling_info
+        return [(each.node_name, each.real_time.total_seconds()) for each in operations]
 
 
 def engine_config(precision: str, threads: int) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import os
 import time
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -26,6 +27,7 @@ from sd_seg_ros.ros.costmap.poses import OdometryInput, Tf
 from sd_seg_ros.ros.costmap.subscriptions import CameraSubscriptions
 from sd_seg_ros.ros.parameters import Parameters
 from sd_seg_ros.ros.process import RosLog, leave, ros_context, spin
+from sd_seg_ros.ros.transport import costmap_environment
 
 log = logging.getLogger(__name__)
 
@@ -127,6 +129,7 @@ def _log_costs(classes: tuple[str, ...], costs: str) -> None:
 
 def run(args: Sequence[str]) -> None:
     cv2.setNumThreads(1)  # leave the cores to the perception node
+    os.environ.update(costmap_environment(os.environ))
     with ros_context(args) as stop:
         node = CostmapNode()
         spin(node, until=lambda: stop.requested)

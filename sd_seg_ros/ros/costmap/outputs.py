@@ -30,6 +30,7 @@ from sd_seg_ros.ros.messages import LATCHED
 from sd_seg_ros.support.cameras import topic_of
 
 REPEAT_S = 1.0  # of an unknown grid and the diagnostics
+VIEW_PERIOD_S = 0.25  # a grid for each frame would fill a Wi-Fi link
 # An obstacle layer clears along rays to these points, and then marks all of `obstacles` again.
 CLEARING_M, _BEARINGS = 5.0, np.linspace(0, 2 * np.pi, 900, endpoint=False)
 CLEARING_RING = CLEARING_M * np.column_stack([np.cos(_BEARINGS), np.sin(_BEARINGS)])
@@ -39,6 +40,7 @@ class CostmapOutputs:
     def __init__(self, node: Node, options: CostmapOptions) -> None:
         self._node, self._name = node, node.get_fully_qualified_name()
         self._grids = node.create_publisher(OccupancyGrid, "costmap", LATCHED)
+        self._views = node.create_publisher(OccupancyGrid, "view/costmap", 1)
         self._free_space = node.create_publisher(OccupancyGrid, "free_space", 1)
         self._clouds = node.create_publisher(PointCloud2, "obstacles", 1)
         self._clearings = node.create_publisher(PointCloud2, "clearing", 1)
@@ -47,7 +49,7 @@ class CostmapOutputs:
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._guides = node.create_publisher(String, topic_of(options.camera_names[0], "guides"), 1)
         self._limits, self._blank_at = SpeedLimits(node, options), -math.inf
-        self._diagnosed, self._diagnosed_at = "", -math.inf
+        self._diagnosed, self._diagnosed_at, self._viewed_at = "", -math.inf, -math.inf
 
     def publish(
         self, output: Output, robot: Pose | None, odom_frame: str, options: CostmapOptions
@@ -68,7 +70,7 @@ class CostmapOutputs:
 
         grid_header = Header(stamp=header.stamp, frame_id=odom_frame) if found.robot else header
         ground_z = (found.robot or IDENTITY).position[2] - options.base_height_m
-        self._grids.publish(grid_message(found.grid, grid_header, ground_z))
+        self._publish_grid(grid_message(found.grid, grid_header, ground_z), VIEW_PERIOD_S)
         self._blank_at = -math.inf
         if self._clouds.get_subscription_count() and not output.fault:
             if frame.time_s != 1e-9 * frame.stamp_ns:  # TF would have no pose for that stamp
@@ -77,6 +79,12 @@ class CostmapOutputs:
             self._clouds.publish(cloud_message(found.obstacles, z, header))
             if self._clearings.get_subscription_count():
                 self._clearings.publish(cloud_message(CLEARING_RING, z, header))
+
+    def _publish_grid(self, message: OccupancyGrid, view_period_s: float) -> None:
+        self._grids.publish(message)
+        if (now := time.monotonic()) - self._viewed_at >= view_period_s:
+            self._views.publish(message)
+            self._viewed_at = now
 
     def _report(self, output: Output, header: Header) -> None:
         message = costmap_status_message(output, self._name, header)
@@ -91,7 +99,7 @@ class CostmapOutputs:
         if time.monotonic() - self._blank_at > REPEAT_S:
             grid = unknown_grid(options, (robot or IDENTITY).position[:2])
             header = self._now(odom_frame if robot else options.base_frame)
-            self._grids.publish(grid_message(grid, header, -options.base_height_m))
+            self._publish_grid(grid_message(grid, header, -options.base_height_m), 0)
             self._blank_at = time.monotonic()
 
     def _now(self, frame_id: str) -> Header:

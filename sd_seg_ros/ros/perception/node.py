@@ -71,7 +71,7 @@ class PerceptionNode(LifecycleNode):
         )
         options = settings[NodeOptions]
         self._link, self._state, self._revisions = link, "unconfigured", itertools.count(1)
-        self._engines = Rebuilder(_engine_config(settings.groups, "passes" in settings.given))
+        self._engines = Rebuilder(_engine_config(settings.groups, "passes" in settings.given), link)
         self._first_engine = None if link.inherited.engine else self._engines.wanted
         self._check_region(settings.groups)
         settings.on_change = self._apply

@@ -69,11 +69,11 @@ class Outputs:
             self._status.publish(status_message(header, self.name, verdict, figures))
 
     def images(self, header: Header, report: Report, verdict: Verdict, has_epistemic: bool) -> None:
-        rgb = report.frame.rgb
-        size: Size = report.checked().labels.shape if self._model_sized else rgb.shape[:2]
+        rgb, whole = report.frame.rgb, report.frame.size
+        size: Size = report.checked().labels.shape if self._model_sized else whole
         self._frame_id, self._size = header.frame_id, size
         if self._model_sized and self.camera_info is not None:
-            self._info.publish(scaled_camera_info(self.camera_info, header, rgb.shape[:2], size))
+            self._info.publish(scaled_camera_info(self.camera_info, header, whole, size))
         silent = () if has_epistemic else ("uncertainty",)  # zeros would read as certainty
         result = report.checked()
         for topic, field in MAP_TOPICS.items():

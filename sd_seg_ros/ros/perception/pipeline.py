@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from sd_seg_ros.inference.segmenter import Segmenter
@@ -11,15 +12,17 @@ from sd_seg_ros.media.encodings import to_frame
 from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.perception import Perception, Report
 from sd_seg_ros.ros.incidents.black_box import BlackBox, Record
-from sd_seg_ros.ros.link import Figures, Link, Outcome
+from sd_seg_ros.ros.link import BUILD_TIMEOUT_S, Figures, Link, Outcome
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.perception.advice import Advice
 from sd_seg_ros.ros.perception.outputs import Outputs
 from sd_seg_ros.ros.perception.shapes import Shapes
-from sd_seg_ros.ros.perception.watchdog import BUILD_TIMEOUT_S, Watchdog
+from sd_seg_ros.ros.perception.watchdog import Watchdog
 from sd_seg_ros.safety.monitor import Verdict
 from sd_seg_ros.safety.options import SafetyOptions
 from sd_seg_ros.support.errors import InputError
+
+ANY_CAMERA = 480, 640  # a network takes about as many pixels of any other shape
 
 
 class Job(NamedTuple):
@@ -64,10 +67,14 @@ class CameraPipeline:
                 self._deliver(job, Report.failed(frame, error), dropped)
 
     def _assess(self, job: Job) -> Report:
-        frame = to_frame(job.message, "", job.received_at, job.clock_ns, job.options.bit_depth)
+        pixels = math.prod(self._segmenter.working_size(ANY_CAMERA))
+        times = job.received_at, job.clock_ns
+        frame = to_frame(job.message, "", *times, job.options.bit_depth, pixels)
         if not isinstance(frame.picture, InputError):
-            with self._watchdog.allowing(BUILD_TIMEOUT_S):
-                self._perception.segmenter = self.shapes.ready(self._segmenter, frame.rgb.shape[:2])
+            is_built = self._segmenter.is_prepared(frame.size)
+            building = nullcontext() if is_built else self._link.building()
+            with self._watchdog.allowing(BUILD_TIMEOUT_S), building:
+                self._perception.segmenter = self.shapes.ready(self._segmenter, frame.size)
         self._perception.options = job.safety
         return self._perception.assess(frame, job.received_at)
 

@@ -14,6 +14,7 @@ from sd_seg_ros.calibration.file import Calibration
 from sd_seg_ros.inference.options import SegmenterOptions
 from sd_seg_ros.inference.segmenter import Segmenter
 from sd_seg_ros.network.lineage import describe
+from sd_seg_ros.ros.link import Link
 from sd_seg_ros.ros.perception.worker import Worker
 from sd_seg_ros.segmentation import Size
 
@@ -46,7 +47,8 @@ class LoadedEngine(NamedTuple):
 
 
 class Rebuilder:
-    def __init__(self, config: EngineConfig) -> None:
+    def __init__(self, config: EngineConfig, link: Link) -> None:
+        self._link = link
         self.frame_sizes: dict[str, Size] = {}  # by camera; a new engine is prepared for these
         self.loaded = self._build(config, None)
         self._wanted = config
@@ -67,7 +69,8 @@ class Rebuilder:
 
     def _rebuild(self, config: EngineConfig) -> None:
         try:
-            self.loaded = self._build(config, self.loaded)
+            with self._link.building():
+                self.loaded = self._build(config, self.loaded)
         except Exception as error:  # the engine that works stays in place
             wanted = f"{config.options.passes} passes of {config.options.model}"
             log.error("cannot change to %s, so still %s: %s", wanted, self.loaded.segmenter, error)

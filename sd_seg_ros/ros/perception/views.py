@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+import math
+import time
 from collections.abc import Collection
 from typing import Any
 
@@ -20,6 +22,7 @@ from sd_seg_ros.views.rendering import UNKNOWN_VIEW, VIEWS
 
 log = logging.getLogger(__name__)
 
+COMPRESSED_PERIOD_S = 0.09  # at the least, so that they are light enough for Wi-Fi
 NAMES = [view + suffix for view in (*VIEWS, UNKNOWN_VIEW) for suffix in ("", COMPRESSED)]
 
 
@@ -38,6 +41,7 @@ class Views:
         guides = node.resolve_topic_name(topic_of(camera, "guides"))
         self._setup = Setup(node_name, node.get_namespace(), camera, topics, guides)
         self._viewer: Companion | None = None
+        self._compressed_at = -math.inf
         self._sender: Worker[Request] = Worker("views", self._send)
 
     def offer(self, views: Collection[str]) -> None:
@@ -59,6 +63,10 @@ class Views:
         """Those of the views that have subscribers. A busy viewer gets only the newest."""
         listed = self._listed.copy().items()
         names = [name for name, each in listed if each.get_subscription_count()]
+        if shown and time.monotonic() - self._compressed_at < COMPRESSED_PERIOD_S:
+            names = [name for name in names if not name.endswith(COMPRESSED)]
+        elif shown:
+            self._compressed_at = time.monotonic()
         if names or self._viewer:
             names = [name for name in names if name.removesuffix(COMPRESSED) in views]
             request = Request(names, header, size, verdict, shown if names else None)

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from sd_seg_ros.support.errors import InputError, cause_of
 
-BUILD_TIMEOUT_S = 600.0  # compiling a large model for many passes takes minutes
 MAX_ERRORS_IN_A_ROW, MAX_ERROR_SECONDS = 10, 5.0  # both must be passed
+STALL_S = 5.0  # between two checks. The frame in hand then gets as long again to finish
 
 
 class Watchdog:
@@ -18,6 +18,7 @@ class Watchdog:
         self._deadline = math.inf
         self._errors, self._first_error_at = 0, 0.0
         self._fatal = ""
+        self._checked_at, self._stalled_at = math.inf, -math.inf
 
     @contextmanager
     def allowing(self, seconds: float) -> Iterator[None]:
@@ -43,6 +44,9 @@ class Watchdog:
 
     def beyond_recovery(self, now: float) -> str:
         """Why the node should exit, or an empty string."""
-        if now > self._deadline:
+        if now - self._checked_at > STALL_S:  # another engine's build has held the GIL
+            self._stalled_at = now
+        self._checked_at = now
+        if now > max(self._deadline, self._stalled_at + STALL_S):
             return "the engine hangs: a frame has taken longer than hang_timeout_s"
         return self._fatal

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing import Pipe
 
-from sd_seg_ros.ros.link import Heartbeat, Inheritance, Outcome
+from sd_seg_ros.ros.link import Inheritance, News
 from sd_seg_ros.safety.monitor import Verdict
 
 COMMAND = [sys.executable, "-m", "sd_seg_ros.ros.perception.node"]
@@ -29,10 +29,9 @@ class NetworkProcess:
             self.process = subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()])
         signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
         self.has_started, self.silent_s = False, 0.0
+        self.builds = 0  # of engines, that are under way
 
-    def answer(
-        self, decide: Callable[[Outcome | Heartbeat], dict[str, Verdict]], timeout_s: float
-    ) -> None:
+    def answer(self, decide: Callable[[News], dict[str, Verdict]], timeout_s: float) -> None:
         """Answers one message with the verdicts, if it arrives within the timeout."""
         start = time.monotonic()
         try:

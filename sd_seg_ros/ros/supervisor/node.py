@@ -12,7 +12,7 @@ from typing import NoReturn
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from sd_seg_ros.ros.link import Heartbeat, Inheritance, Outcome
+from sd_seg_ros.ros.link import BUILD_TIMEOUT_S, Build, Heartbeat, Inheritance, News
 from sd_seg_ros.ros.options import NodeOptions
 from sd_seg_ros.ros.process import RosLog, Stop, exit_now, leave, ros_context
 from sd_seg_ros.ros.supervisor.flags import FlagsNode
@@ -25,7 +25,7 @@ from sd_seg_ros.safety.reasons import Reason
 log = logging.getLogger(__name__)
 
 MAX_RESTARTS, RESTARTS_WITHIN_S = 3, 60.0
-LEAST_SILENCE_S = 10.0  # loading a compiled graph can hold up all of its threads
+LEAST_SILENCE_S = 10.0  # of the network's process, before it counts as hung
 GRACE_S, LONGEST_END_S = 2.0, 30.0  # it goes on answering while an incident is written
 
 
@@ -74,16 +74,19 @@ class Supervisor:
             self._executor.spin_once(timeout_sec=0)  # for /clock
         self._flags.publish()
 
-    def _decide(self, news: Outcome | Heartbeat) -> dict[str, Verdict]:
+    def _decide(self, news: News) -> dict[str, Verdict]:
         if isinstance(news, Heartbeat):
             self._settings = news
             self._flags.follow(news)
+        elif isinstance(news, Build):
+            self._network.builds += 1 if news.begins else -1
         elif not self._ending:
             self._flags.note(news)
         return self._flags.publish()
 
     def _is_silent(self) -> bool:
-        patience_s = max(self._settings.hang_timeout_s, LEAST_SILENCE_S)
+        least_s = BUILD_TIMEOUT_S if self._network.builds else LEAST_SILENCE_S
+        patience_s = max(self._settings.hang_timeout_s, least_s)
         return self._network.has_started and self._network.silent_s > patience_s
 
     def _restart(self, signal: int) -> bool:

@@ -47,6 +47,7 @@ def measure_calls(
         times: list[list[float]] = [[] for _ in calls]
         for index in track(range(rounds * len(calls)), "timing", rounds * len(calls)):
             times[index % len(calls)] += _turn(calls[index % len(calls)], frame)
+        stages = [_stages(call, frame) for call in calls]
         del calls
         rows = [
             {
@@ -56,8 +57,9 @@ def measure_calls(
                 "calls": len(seconds),
                 "median_ms": 1000 * float(np.median(seconds)),
                 "p99_ms": 1000 * float(np.percentile(seconds, 99)),
+                **its_stages,
             }
-            for each, seconds in zip(contenders, times, strict=True)
+            for each, seconds, its_stages in zip(contenders, times, stages, strict=True)
         ]
         position = {(c.model, c.passes, c.engine): index for index, c in enumerate(contenders)}
         for row, each, answer in zip(rows, contenders, answers, strict=True):
@@ -91,6 +93,14 @@ def _contenders(
                 plain = export_plainly(base.with_passes(count), frame.shape[:2], folder)
                 contenders.append(Contender(base.source, count, f"plain {runtime}", "cpu", plain))
     return contenders
+
+
+def _stages(call: object, frame: np.ndarray) -> dict[str, dict[str, float]]:
+    if not (isinstance(call, Segmenter) and call.backend == "openvino"):
+        return {}
+    from sd_seg_ros.tools.benchmark.stages import stages_of  # a Jetson has no OpenVINO
+
+    return {"stages": stages_of(call, frame)}
 
 
 def _turn(call: Callable[[np.ndarray], object], frame: np.ndarray) -> list[float]:

@@ -93,7 +93,13 @@ def of_calls(
 
 def as_text(report: dict[str, Any]) -> str:
     flat = [{k: v for k, v in row.items() if not isinstance(v, dict)} for row in report["rows"]]
-    return f"{markdown_table(flat)}\n\n{report['machine']}"
+    stages = [
+        {name: row[name] for name in ("model", "passes", "engine")} | row["stages"]
+        for row in report["rows"]
+        if "stages" in row
+    ]
+    tables = [markdown_table(rows) for rows in (flat, stages) if rows]
+    return "\n\n".join([*tables, str(report["machine"])])
 
 
 def save(report: dict[str, Any], folder: Path, with_plot: bool) -> None:

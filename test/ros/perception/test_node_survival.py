@@ -175,6 +175,21 @@ def test_passes_that_cannot_be_built_are_taken_back(rig, order):
     wait_for(lambda: rig.get("passes").integer_value == 10)
 
 
+@pytest.mark.newest_only
+def test_a_build_that_holds_the_gil_is_a_fault_meanwhile_but_no_hang(site, calm_frames, tmp_path):
+    parameters = {"calibration": site, "hang_timeout_s": 2, **PARAMETERS}
+    with sabotaged_rig(tmp_path / "order", parameters) as rig:
+        rig.stream(calm_frames)
+        rig.wait_until_safe()
+        (tmp_path / "order").write_text("slow build")
+        assert rig.set("model", "sprint-2").successful
+        rig.wait_for_reason(Reason.STALE)
+        start = time.monotonic()
+        wait_for(lambda: time.monotonic() - start > 12 or rig.process.popen.poll())
+        assert rig.process.popen.poll() is None and "hangs" not in rig.process.log
+        rig.wait_until_safe()
+
+
 @pytest.mark.parametrize(
     ("seconds", "limit_s"),
     [(itertools.repeat(0), 1), (itertools.repeat(7), 0), (itertools.count(999, -1), 0)],
@@ -335,6 +350,6 @@ def test_other_bad_weights_raise_the_error_that_the_node_prints(tmp_path, spoil,
     if spoil:
         path.write_bytes(spoil(find_model("sprint-2").read_bytes()))
     with pytest.raises(InputError, match=cause) as refusal:
-        Rebuilder(EngineConfig(SegmenterOptions(str(path), device="cpu"), {}))
+        Rebuilder(EngineConfig(SegmenterOptions(str(path), device="cpu"), {}), link=None)
     (line,) = str(refusal.value).splitlines()
     assert str(path) in line
