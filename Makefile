@@ -33,16 +33,23 @@ demo: setup
 test: setup
 	.venv/bin/pytest $(PARALLEL) $(TESTS)
 
-# The core and the nodes as on an older robot: Python 3.10, NumPy 1, torch 2.3 and Jazzy's rclpy.
+# The core and the nodes as on a robot with Humble, though with Jazzy's rclpy, which has wheels.
 test-oldest: .venv-oldest/ready
 	.venv-oldest/bin/pytest $(PARALLEL) -m 'not newest_only' \
-		$(addprefix test/,network inference safety calibration media views costmap released ros)
+		$(addprefix test/,network inference safety calibration media views costmap released ros) \
+		test/cli/test_installed.py
 
-.venv-oldest/ready: setup.py
+# What rosdep installs on Ubuntu 22.04. The README's own steps follow, and must leave it as it is.
+UBUNTU = numpy==1.21.5 opencv-python-headless==4.5.4.60 pillow==9.0.1 psutil==5.9.0 tabulate==0.8.9
+.venv-oldest/ready: setup.py README.md
 	python3.10 -m venv .venv-oldest
-	VIRTUAL_ENV=$(@D) $(INSTALL) torch==2.3.1 torchvision==0.18.1 'numpy<2' \
-		'ros-rclpy[fastrtps]==7.1.6' $(foreach m,diagnostic geometry nav sensor std,ros-$m-msgs==5.3.6) \
-		ros-std-srvs==5.3.6 hypothesis pytest pytest-xdist --editable '.[bags]'
+	VIRTUAL_ENV=$(@D) $(INSTALL) $(UBUNTU) pyyaml colcon-python-setup-py colcon-ros \
+		torch==2.3.1 torchvision==0.18.1 'ros-rclpy[fastrtps]==7.1.6' ros-std-srvs==5.3.6 \
+		$(foreach m,diagnostic geometry nav sensor std,ros-$m-msgs==5.3.6) \
+		av hypothesis pytest pytest-xdist rosbags zstandard
+	. $(@D)/bin/activate && grep '^pip install' README.md | sh -e
+	test $$($(@D)/bin/pip freeze | grep -cix $(addprefix -e ,$(UBUNTU))) = $(words $(UBUNTU))
+	VIRTUAL_ENV=$(@D) $(INSTALL) --no-deps --editable .
 	touch $@
 
 lint: setup

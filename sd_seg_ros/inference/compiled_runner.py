@@ -32,13 +32,15 @@ class CompiledRunner(ModelRunner):
     def __init__(
         self, options: SegmenterOptions, model: Model | Path, source: str, probabilities: bool
     ) -> None:
-        card = _card_of(model, options) if isinstance(model, Path) else ModelCard.of(model)
+        self._model: Model | WeightsFile
+        if isinstance(model, Path):
+            self._model = WeightsFile(model.name, model.read_bytes())
+            card = _card_of(model, self._model.data, options)
+        else:
+            self._model, card = model, ModelCard.of(model)
         if options.precision == "int8" and not card.ranges:
             raise InputError(f"{card.name} has no ranges for int8: use precision auto")
         super().__init__(options, card, source, probabilities)
-        self._model = (
-            WeightsFile(model.name, model.read_bytes()) if isinstance(model, Path) else model
-        )
 
     @cached_property
     def model(self) -> Model:
@@ -71,14 +73,14 @@ class CompiledRunner(ModelRunner):
         return engine
 
 
-def _card_of(path: Path, options: SegmenterOptions) -> ModelCard:
+def _card_of(path: Path, data: bytes, options: SegmenterOptions) -> ModelCard:
     """From the cache, if this file has been loaded with the same file of its backbone before."""
     backbone, folder, stamp = backbone_of(path), options.backbone_dir, None
     if backbone is not None:
         if backbone.find(folder) is None:
             backbone.read(folder)  # here, so that a download is announced in this process's log
         stamp = (found := backbone.find(folder)) and (found, found.stat().st_mtime_ns)
-    key = graph_cache.key(path.stem, hashlib.sha256(path.read_bytes()).hexdigest(), stamp)
+    key = graph_cache.key(path.stem, hashlib.sha256(data).hexdigest(), stamp)
     if (cached := graph_cache.read(key)) is None:
         log.info("checking %s, which only a first start has to", path.name)
         graph_cache.write(key, cached := json.dumps(describe(path, options)).encode())

@@ -48,7 +48,7 @@ class MatchingSubscription:
     ) -> None:
         self._node, self._topic, self._depth = node, topic, depth
         self._subscribe = partial(node.create_subscription, kind, topic, callback, raw=raw)
-        self._qos = self._wanted([])
+        self._qos = self._wanted(node.get_publishers_info_by_topic(topic))
         self._subscription = self._subscribe(self._qos)
 
     @property
@@ -61,6 +61,9 @@ class MatchingSubscription:
         if publishers and (wanted := self._wanted(publishers)) != self._qos:
             self._node.destroy_subscription(self._subscription)
             self._qos, self._subscription = wanted, self._subscribe(wanted)
+
+    def close(self) -> None:
+        self._node.destroy_subscription(self._subscription)
 
     def _wanted(self, publishers: list[Any]) -> QoSProfile:
         latched = {p.qos_profile.durability for p in publishers} == {LATCHED.durability}
@@ -83,17 +86,15 @@ class CameraInput:
         self._quiet_since = time.monotonic()
         self._types: set[str] = set()
         self._advice = ""
-        self._subscribe(reliability_for(node.get_publishers_info_by_topic(self.topic)))
+        self._subscription = MatchingSubscription(node, self._type, self.topic, self._receive, 1)
 
     def close(self) -> None:
-        self._node.destroy_subscription(self._subscription)
+        self._subscription.close()
 
     def check(self) -> None:
         """Follows the camera's reliability, and explains a silence. Call it often."""
+        self._subscription.follow()
         publishers = self._node.get_publishers_info_by_topic(self.topic)
-        if publishers and (wanted := reliability_for(publishers)) != self._reliability:
-            self._node.destroy_subscription(self._subscription)
-            self._subscribe(wanted)
         if (types := {publisher.topic_type for publisher in publishers}) != self._types:
             self._types, self._quiet_since = types, time.monotonic()  # give a new camera time
         if time.monotonic() - self._quiet_since > PATIENCE_S:
@@ -101,13 +102,6 @@ class CameraInput:
             if advice != self._advice:
                 log.warning("no frames on %s: %s", self.topic, advice)
             self._advice = advice
-
-    def _subscribe(self, reliability: ReliabilityPolicy) -> None:
-        self._reliability = reliability
-        qos = QoSProfile(depth=1, reliability=reliability)
-        self._subscription = self._node.create_subscription(
-            self._type, self.topic, self._receive, qos
-        )
 
     def _receive(self, message: Any) -> None:
         self._quiet_since, self._advice = time.monotonic(), ""

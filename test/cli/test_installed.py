@@ -31,6 +31,7 @@ def call(*command, **options):
     return done.stdout
 
 
+@pytest.mark.newest_only
 def test_a_wheel_runs_and_finds_its_models(source, tmp_path, street):
     target = tmp_path / "site"
     call(

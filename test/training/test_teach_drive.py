@@ -2,6 +2,7 @@
 
 import re
 import tracemalloc
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from sd_seg_ros.costmap.camera import Pose
 from sd_seg_ros.costmap.costs import free_ground
 from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.network.weights import load_model
+from sd_seg_ros.replay.drive.transforms import moved
 from sd_seg_ros.replay.parameters import RobotOptions
 from sd_seg_training.data import VOID, Split
 from sd_seg_training.teach.drive.completion import with_marks
@@ -98,6 +100,18 @@ def test_each_sensor_labels_much_and_labels_it_right(
     ):
         assert truth[labels == label].mean() > 0.95 and (labels == label)[truth].mean() > share
     assert ("Low obstacles may be learnt as ground" in caplog.text) == (sensor == "odometry")
+
+
+def test_the_foot_of_an_obstacle_is_one_too_but_a_low_step_by_itself_is_not():
+    options = CostmapOptions(max_step_m=0.15)
+    tall, low = scenes.block(2, 0.6, (0.3, 0.5, 0.9)), scenes.block(2, -0.6, (0.3, 0.5, 0.12))
+    truth, depth = scenes.render(LENS, MOUNT, [tall, low], 0)
+    points = (LENS.rays() * depth).transpose(1, 2, 0).astype(np.float32)
+    measurement = SimpleNamespace(points=points[np.isfinite(depth) & (depth > 0)], is_scan=False)
+    labels = geometric_labels(LENS, MOUNT, measurement, np.zeros((0, 4)), options)
+    _, y, z = np.moveaxis(moved(MOUNT, points), 2, 0)
+    band = (truth == scenes.BOX) & (z > 0.04) & (z < 0.14)
+    assert set(labels[band & (y > 0)]) == {OBSTACLE} and set(labels[band & (y < 0)]) == {VOID}
 
 
 @pytest.mark.parametrize("ending", ["a stop", "a corner", "a ramp"])

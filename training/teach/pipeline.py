@@ -145,6 +145,8 @@ def _from_drives(
     elif start and options.keep_classes:
         merge = partial(merge_heads, start, lesson.split(range(len(lesson.pictures))))
     recipe = load_recipe("teach").lasting(options.steps)
+    if not (start or marked):  # ground is the rarer class, and must not be favoured for that
+        recipe = recipe.updated({"class_weights_until": 0})
     return trainer.train_head(lesson, architecture, start, recipe, lineage, merge)
 
 

@@ -45,7 +45,8 @@ def finish(model: Model, train: Split, val: Split, path: Path, how: Calibrating 
     model = as_stored(model, stored := path.with_name("uncalibrated.safetensors"))
     if how is not None:
         model = with_honest_probabilities(model, _finely_labelled(val), how.device)
-        model = quantised(model, _some(train, FITTED_FRAMES), _some(val, CHECKED_FRAMES))
+        usual = val.only(np.flatnonzero(_ordinary(val)).tolist()) or val
+        model = quantised(model, _some(train, FITTED_FRAMES), _some(usual, CHECKED_FRAMES))
         model = with_own_calibration(model, train, val, how)
     save_model(model, path)
     stored.unlink()
@@ -92,13 +93,18 @@ def _finely_labelled(val: Split) -> Split:
     return val
 
 
+def _ordinary(split: Split) -> np.ndarray:
+    """For each frame, whether it is of a place that a robot may meet."""
+    origins = split.origins or [0] * len(split)
+    return np.array([not split.sets or split.sets[origin].ordinary for origin in origins], bool)
+
+
 def _pictures_of(
     split: Split, size: Size | None, wanted: np.ndarray | bool = True
 ) -> list[Picture]:
     """Those of the ordinary sets that have something in them."""
     origins, least = split.origins or [0] * len(split), 2 * SafetyOptions().min_contrast
-    ordinary = [not split.sets or split.sets[origin].ordinary for origin in origins]
-    places = np.flatnonzero(np.array(ordinary, bool) & wanted)
+    places = np.flatnonzero(_ordinary(split) & wanted)
     chosen = places[spread(len(places), MOST_PICTURES)]
     pictures = (Picture(origins[n], _cropped(split.images[n].numpy(), size)) for n in chosen)
     return [picture for picture in pictures if contrast(picture.rgb) >= least]

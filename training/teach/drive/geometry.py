@@ -26,6 +26,7 @@ FLAT_M, FLAT_PER_M = 0.015, 0.006  # a point that is this near the plane lies in
 OVER_HORIZON_DEG = 4.0  # which leaves room for a wrong pitch, and for a gentle hill
 MOST_UNDER = 0.05  # of the points. If more lie under the pose's ground, that pose is wrong
 LEAST_HEIGHT_SHARE = 0.75  # of the camera's height. A plane that is nearer may be a table
+FOOT_M = 0.1  # a low point this near to a standing one, seen from above, is its foot
 SCAN_STEP_M = 0.01
 PATH_SHARE = 0.7  # of robot_width_m, which includes a margin
 PATH_HEIGHTS = 10  # the path is used for so many camera heights. Beyond, pitch errors dominate
@@ -74,7 +75,7 @@ def scaled(lens: Intrinsics, size: Size) -> Intrinsics:
 def _measured(
     measurement: Measurement, mount: Pose, options: CostmapOptions
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The points (N, 3) that lie in the ground's plane, and those that stand well over it."""
+    """The points (N, 3) that lie in the ground's plane, and those of what stands on it."""
     points, given = measurement.points, Plane.below(mount)
     if measurement.is_scan:
         return points[:0], _down_to_the_ground(points, given, options)
@@ -88,7 +89,18 @@ def _measured(
     heights, beyond = plane.heights(points), (distances - options.range_m).clip(0)
     is_flat = (abs(heights) < FLAT_M + FLAT_PER_M * distances) & (beyond == 0)
     stands = heights > options.max_step_m + RISE_PER_M * distances + slope * beyond
+    # Left without a label, shoes, castors and skirting boards would be learnt as ground.
+    is_low = (heights > 0) & ~is_flat & (beyond == 0)
+    places = moved(mount, points)[:, :2]
+    stands[is_low] |= _near_any(places[is_low], places[stands & (beyond == 0)])
     return points[is_flat & ~stands], points[stands]
+
+
+def _near_any(places: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which of the places (N, 2) share a cell with one of the others, or lie in the next."""
+    cells, taken = (np.floor(each / FOOT_M) @ (1, 1j) for each in (places, others))
+    around = np.add.outer([-1, 0, 1], [-1j, 0, 1j]).ravel()
+    return np.isin(cells, np.add.outer(np.unique(taken), around))
 
 
 def _ground_of(points: np.ndarray, mount: Pose, options: CostmapOptions) -> Plane | None:
