@@ -22,6 +22,7 @@ FIGURES = {
     # Its ECE is higher than on the model card, where sidewalk and kerb add up as one class.
     "vista_fast-2": (1, [66.9, 0.9, 89.5, 87.4]),
     "vista_fast-1": (6, [69.2, 0.55, 91.2, 87.4]),
+    "vista-2": (24, [68.9, 0.5, 92.4, 90.9]),
     "vista-1": (24, [70.6, 0.2, 92.7, 89.4]),
 }
 
@@ -48,13 +49,14 @@ def test_a_camera_that_is_upside_down_is_flagged(camvid, name, request):
         assert Judge(segmenter)(rgb, segmenter(rgb)).unsafe
 
 
-@pytest.mark.parametrize("name", ["sprint-1", "vista_fast-1", "vista_fast-2"])
+@pytest.mark.parametrize("name", ["sprint-1", "vista_fast-1", "vista_fast-2", "vista-1"])
 def test_a_shipped_files_header_has_its_fingerprint(name):
     path = shipped_models()[name]
     assert read_header(path)["calibration"]["fingerprint"] == load_model(path).fingerprint
 
 
-def test_vista_fast_2_adds_a_robots_classes_and_has_32_networks():
-    segmenter = Segmenter("vista_fast-2", 32, "cpu")
+@pytest.mark.parametrize("name", ["vista_fast-2", "vista-2"])
+def test_the_second_vistas_add_a_robots_classes_and_have_32_networks(name):
+    segmenter = Segmenter(name, 32, "cpu")
     assert segmenter.classes[11:] == ["floor", "terrain", "kerb", "stairs", "furniture"]
     assert segmenter.has_free and len(distinct_paths(segmenter.masks)) == 32

@@ -17,7 +17,7 @@ from sd_seg_ros.support.street import draw_street
 
 log = logging.getLogger(__name__)
 
-BEST = "vista_fast"  # vista is more accurate on streets, but knows no floors or kerbs
+BEST = "vista_fast"  # vista has finer labels, but takes more for free ground, and flags more
 LIGHTEST = "sprint"  # of the models with `unknown`, the only one that needs no backbone
 # For a frame of each camera. A result is then at most 0.3 s old, well within `safety.max_age_s`.
 KEEPS_UP_S = 0.15

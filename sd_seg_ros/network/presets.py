@@ -5,15 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 from sd_seg_ros.network.encoder_decoder import EncoderDecoder
-from sd_seg_ros.network.sprint import MobileSprint, Sprint
+from sd_seg_ros.network.sprint import Sprint
 from sd_seg_ros.network.vista import Vista
 from sd_seg_ros.support.errors import InputError
 
-Architecture = EncoderDecoder | Sprint | MobileSprint | Vista
+Architecture = EncoderDecoder | Sprint | Vista
 FAMILIES: dict[str, type[Architecture]] = {
     EncoderDecoder.family: EncoderDecoder,
     Sprint.family: Sprint,
-    MobileSprint.family: MobileSprint,
     Vista.family: Vista,
 }
 
@@ -24,7 +23,6 @@ PRESETS: dict[str, Architecture] = {
     "large": EncoderDecoder(2, 1, shallow_decoder=True, skips="dense", stochastic_depth=0.3),
     "baseline": EncoderDecoder(stochastic_depth=0.3),
     "sprint": Sprint(),
-    "mobile_sprint": MobileSprint(),
     "vista": Vista(),
     "vista_fast": Vista(token_size=24, blocks=4, cells=4, decoder_blocks=0, sharp=False),
 }

@@ -1,4 +1,4 @@
-"""Two networks that are designed for many passes.
+"""A network designed for many passes.
 
 The work at 1/2 to 1/8 of the frame's size is costly, and has nothing random in it, so an engine
 does it once. Stochastic depth lives at 1/16 and 1/32, where a pass is cheap. No path carries
@@ -12,9 +12,8 @@ from typing import ClassVar
 
 from torch import nn
 
-from sd_seg_ros.network.blocks import AddUpsampled, conv, dense_pair, inverted_residual, separable
+from sd_seg_ros.network.blocks import AddUpsampled, conv, dense_pair, inverted_residual
 from sd_seg_ros.network.graph import IMAGE, Network, Step
-from sd_seg_ros.network.mobilenet import CHANNELS, add_mobilenet
 from sd_seg_ros.support.settings import Settings, setting
 
 
@@ -42,7 +41,7 @@ class Sprint(Settings):
         network = Network(output_stride=4, has_unknown=self.unknown)
         outputs = classes + self.unknown
         c2, c4, c8 = self.channels_2, self.channels_4, self.channels_8
-        c16, decoder = self.channels_16, self.decoder_channels
+        c16, c32, decoder = self.channels_16, self.channels_32, self.decoder_channels
 
         def add(name: str, layer: nn.Module, *inputs: str) -> str:
             return network.add(Step(name, inputs), layer)
@@ -60,68 +59,25 @@ class Sprint(Settings):
 
         x16 = add("down16", conv(c8, c16, 3, stride=2), x8)
         x16 = _add_shared_blocks(network, "shared16", x16, c16, self.shared_16)
-        x = _add_random_part(network, self, x16, lateral8)
+        x16 = self._add_random_blocks(network, "block16", x16, c16, self.blocks_16)
+        x32 = add("down32", inverted_residual(c16, c16, c32, kernel=5, stride=2), x16)
+        x32 = self._add_random_blocks(network, "block32", x32, c32, self.blocks_32)
+
+        x = add("lateral32", conv(c32, c16, relu=False), x32)
+        x = add("up16", AddUpsampled(), x, x16)
+        x = add("decoder16", inverted_residual(c16, c16, decoder), x)
+        x = add("up8", AddUpsampled(), x, lateral8)
         x = add("pass_logits", _classifier(decoder, outputs), x)
         add("logits", AddUpsampled(), x, detail)
         return network
 
-
-@dataclass(frozen=True)
-class MobileSprint(Settings):
-    """`Sprint`'s random part on a pretrained MobileNetV4. Its logits stay at 1/8 of the frame's
-    size, since statistics at 1/4 would take as long as that encoder."""
-
-    family: ClassVar[str] = "mobile_sprint"
-
-    channels_16: int = setting(64, "Width at 1/16.", 8, 512)
-    channels_32: int = setting(64, "Width at 1/32.", 8, 1024)
-    decoder_channels: int = setting(32, "Width of each pass's decoder.", 8, 256)
-    blocks_16: int = setting(2, "Random blocks at 1/16.", 1, 16)
-    blocks_32: int = setting(5, "Random blocks at 1/32.", 1, 16)
-    expansion: int = setting(2, "Hidden width of a random block, over its own.", 2, 8)
-    stochastic_depth: float = setting(0.5, "Drop rate of every random block.", 0, 0.9)
-    unknown: bool = setting(True, "Also say where there is a thing of none of the classes.")
-
-    def build(self, classes: int) -> Network:
-        network = Network(output_stride=8, has_unknown=self.unknown)
-        width, decoder = self.channels_16, self.decoder_channels
-
-        def add(name: str, layer: nn.Module, *inputs: str) -> str:
-            return network.add(Step(name, inputs), layer)
-
-        at = add_mobilenet(network)
-        network.trunk = (at[4], at[8])
-        detail = nn.Sequential(conv(CHANNELS[8], decoder, 3), conv(decoder, decoder, relu=False))
-        lateral8 = add("lateral8", detail, at[8])
-        x16 = add("project16", conv(CHANNELS[16], width, relu=False), at[16])
-        x32 = add("project32", conv(CHANNELS[32], width, relu=False), at[32])
-        x = _add_random_part(network, self, add("join16", AddUpsampled(), x32, x16), lateral8)
-        classifier = nn.Conv2d(decoder, classes + self.unknown, 1)
-        add("logits", nn.Sequential(separable(decoder, decoder), classifier), x)
-        return network
-
-
-def _add_random_part(network: Network, sizes: Sprint | MobileSprint, x16: str, skip8: str) -> str:
-    """Goes down to 1/32 through the random blocks, and back up to 1/8."""
-    c16, c32 = sizes.channels_16, sizes.channels_32
-
-    def add(name: str, layer: nn.Module, *inputs: str) -> str:
-        return network.add(Step(name, inputs), layer)
-
-    def add_blocks(name: str, x: str, channels: int, count: int) -> str:
+    def _add_random_blocks(
+        self, network: Network, name: str, x: str, channels: int, count: int
+    ) -> str:
         for index in range(count):
-            block = inverted_residual(channels, sizes.expansion * channels, channels, kernel=5)
-            step = Step(f"{name}_{index}", (x,), "residual", sizes.stochastic_depth)
-            x = network.add(step, block)
+            block = inverted_residual(channels, self.expansion * channels, channels, kernel=5)
+            x = network.add(Step(f"{name}_{index}", (x,), "residual", self.stochastic_depth), block)
         return x
-
-    x16 = add_blocks("block16", x16, c16, sizes.blocks_16)
-    x32 = add("down32", inverted_residual(c16, c16, c32, kernel=5, stride=2), x16)
-    x32 = add_blocks("block32", x32, c32, sizes.blocks_32)
-    x = add("lateral32", conv(c32, c16, relu=False), x32)
-    x = add("up16", AddUpsampled(), x, x16)
-    x = add("decoder16", inverted_residual(c16, c16, sizes.decoder_channels), x)
-    return add("up8", AddUpsampled(), x, skip8)
 
 
 def _add_shared_blocks(network: Network, name: str, x: str, channels: int, count: int) -> str:

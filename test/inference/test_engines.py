@@ -40,7 +40,6 @@ MODELS = {
     "deterministic": random_model(replace(TINY, stochastic_depth=0, skips="none")),
     "sprint": random_model(PRESETS["sprint"]),
     "sprint with unknown": random_model(replace(PRESETS["sprint"], unknown=True)),
-    "mobile sprint": random_model(PRESETS["mobile_sprint"]),
     "vista": random_model(TINY_VISTA),
     "coarse vista": random_model(replace(TINY_VISTA, token_size=20, sharp=False, unknown=False)),
 }

@@ -20,8 +20,7 @@ def fit(
     model: Annotated[
         str | None,
         typer.Option(
-            help="sprint (the default), mobile_sprint, vista, vista_fast, lite, medium, large or "
-            "baseline."
+            help="sprint (the default), vista, vista_fast, lite, medium, large or baseline."
         ),
     ] = None,
     init: Annotated[

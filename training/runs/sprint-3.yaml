@@ -1,21 +1,21 @@
 extends: robots.yaml
 teacher: vista_fast-2
-model: mobile_sprint
+model: sprint
+init: sprint-2
+architecture: {shared_8: 1}  # one block fewer pays for the five further classes
 flagged_share: 0.22
 sets:
   - {path: bochum, weight: 5}
-  - {path: suburbs, terms: GPL-3.0, weight: 1.5, hides: [], labels: &street {void: [not floor, not furniture]}}
-  - {path: cracked_highway, terms: MIT, weight: 0.6, hides: [], labels: *street}
-  - {path: california, terms: research use, weight: 2.5, hides: [], labels: *street}
-  - {path: bucharest, terms: MIT, weight: 2, hides: [], labels: *street}
+  - {path: suburbs, terms: GPL-3.0, weight: 1.5, hides: [], labels: {void: [not floor, not furniture]}}
+  - {path: cracked_highway, terms: MIT, weight: 0.6, hides: [], labels: {void: [not floor, not furniture]}}
   - {path: camvid, weight: 36}
   - {path: warehouse, weight: 1.5}
   - {path: india, weight: 3}
   - {path: stanford, weight: 2.5}
   - {path: stairs, weight: 0.8}
 stages:
-  - steps: 11000
-    crop_size: 256
+  - steps: 16000
+    crop_size: 240
     min_scale: 0.75
     max_scale: 1.3
     rare_crops: 0.35

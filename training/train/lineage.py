@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from sd_seg_ros.network.lineage import BACKBONE, MOBILENET, NOT_STATED, Lineage
+from sd_seg_ros.network.lineage import BACKBONE, NOT_STATED, Lineage
 from sd_seg_ros.network.presets import Architecture
-from sd_seg_ros.network.sprint import MobileSprint
 from sd_seg_ros.network.weights import Model
 from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import printable
@@ -21,7 +20,6 @@ def lineage_of(
 ) -> Lineage:
     """`terms` are like `NAME=TERMS`, for the source whose folder or file has that name."""
     lineage = dict(BACKBONE) if hasattr(architecture, "backbone") else {}
-    lineage |= MOBILENET if isinstance(architecture, MobileSprint) else {}
     for parent in filter(None, parents):
         lineage |= parent.lineage or {printable(parent.name): NOT_STATED}
     names = [printable(path.resolve().name) for path in filter(None, sources)]

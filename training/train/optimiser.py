@@ -6,25 +6,23 @@ torch's own Muon takes matrices only, needs torch 2.9 and works in bfloat16, whi
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from sd_seg_ros.network.graph import Network
-from sd_seg_ros.network.mobilenet import encoder_of
 from sd_seg_training.recipe import Recipe
 
 MOMENTUM = 0.95
 ADAMW_STEP_RMS = 0.2  # what an AdamW step comes to, so that both can share a learning rate
-PRETRAINED_SHARE = 0.25  # of the rate, so that an encoder keeps what it learnt from ImageNet
 
 
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum whose step is made orthogonal."""
 
-    def __init__(self, parameters: Iterable[Any], weight_decay: float) -> None:
+    def __init__(self, parameters: Iterable[Tensor], weight_decay: float) -> None:
         super().__init__(parameters, {"lr": 0.0, "weight_decay": weight_decay})
 
     @torch.no_grad()
@@ -83,17 +81,9 @@ def build_optimisers(network: Network, classes: int, recipe: Recipe) -> list[tor
         and not (network.has_unknown and layer.bias is not None)
     ]
     rest = _others(network, [*dense, *adapters])
-    pretrained = set(encoder_of(network).parameters())
-
-    def groups(weights: Sequence[Tensor]) -> list[dict[str, Any]]:
-        by_share = defaultdict(list)
-        for weight in weights:
-            by_share[PRETRAINED_SHARE if weight in pretrained else 1].append(weight)
-        return [{"params": each, "share": share} for share, each in by_share.items()]
-
     return [
-        Muon(groups(dense), recipe.weight_decay),
-        torch.optim.AdamW(groups(rest), betas=(0.9, 0.99), weight_decay=0.01, foreach=True),
+        Muon(dense, recipe.weight_decay),
+        torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.01, foreach=True),
         *for_backbone,
     ]
 

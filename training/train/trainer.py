@@ -14,7 +14,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sd_seg_ros.network.mobilenet import encoder_of
 from sd_seg_ros.network.presets import Architecture
 from sd_seg_ros.network.weights import Model, read_tensors
 from sd_seg_ros.support.errors import InputError
@@ -29,7 +28,6 @@ from sd_seg_training.precision import training_dtype
 from sd_seg_training.recipe import Recipe
 from sd_seg_training.train.crop_cache import CropCache
 from sd_seg_training.train.feature_extractor import FeatureExtractor
-from sd_seg_training.train.imagenet import load_imagenet_weights
 from sd_seg_training.train.loader import load_batches
 from sd_seg_training.train.loss import SegmentationLoss
 from sd_seg_training.train.memory_format import prepare_for_training
@@ -83,8 +81,6 @@ class Trainer:
         if init is not None:
             self.model = replace(self.model, mean=init.mean, std=init.std)
             take_over(self.model, init)
-        elif encoder := encoder_of(network):
-            load_imagenet_weights(encoder)
         prepare_for_training(network, device)
         self._loss = SegmentationLoss(split, recipe, network.has_unknown).to(device)
         paster = Paster(split, cutouts or Cutouts()) if network.has_unknown else None
@@ -156,8 +152,8 @@ class Trainer:
             raise InputError(f"training diverged at step {step}: lower the recipe's learning_rate")
         self._scaler.scale(loss).backward()
         for optimiser in self._optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = recipe.rate_at(step, self.steps_per_epoch) * group.get("share", 1)
+            group = optimiser.param_groups[0]
+            group["lr"] = recipe.rate_at(step, self.steps_per_epoch) * group.get("share", 1)
             self._scaler.step(optimiser)
         self._scaler.update()
         if self._retention:
