@@ -61,6 +61,8 @@ def working_size(frame: Size, training: Size) -> Size:
 
 def resize_frame(rgb: np.ndarray, size: Size) -> np.ndarray:
     """Halves, then interpolates: nearly as smooth as an area filter, and several times faster."""
+    if rgb.shape == (1, 1, 3):  # which OpenCV 4.5 refuses
+        return np.tile(rgb, (*size, 1))
     rgb = np.ascontiguousarray(rgb)
     while rgb.shape[0] >= 2 * size[0] and rgb.shape[1] >= 2 * size[1]:
         rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))

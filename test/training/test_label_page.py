@@ -206,6 +206,16 @@ def test_two_tabs_keep_their_own_undo_and_class(context, tab, tmp_path):
     assert names_at(tmp_path, *spots) == [None, None, "road", "road"]
 
 
+def test_an_edit_that_another_tab_has_saved_stays_in_force_in_a_slow_tab(context, tab):
+    other = Tab(context, tab.page.url)
+    tab.page.route("**/act", lambda route: route.abort())
+    tab.page.click("#edit")
+    tab.page.click("#delete")
+    other.has_saved(1)
+    tab.click((0.5, 0.5))
+    expect(tab.status).to_contain_text("The chosen class was deleted")
+
+
 def test_marks_classes_and_frames_can_be_changed_and_restored(context, tab, footage, tmp_path):
     tab.click(HOUSE, button="right")
     tab.has_saved(1)

@@ -16,7 +16,7 @@ class Scenery:
     def __init__(self, split: Split) -> None:
         main, names = split.labels_table.main, [name.lower() for name in split.classes]
         self._is_ground = np.isin(main, free_classes(names))
-        self._is_paved = self._is_ground & ~np.isin(main, np.flatnonzero(np.equal(names, "road")))
+        self._is_paved = self._is_ground & ~np.isin(main, np.flatnonzero(np.isin(names, "road")))
         self._fence = names.index("fence") if "fence" in names else None
 
     def change(self, rgb: np.ndarray, labels: np.ndarray, random: Random) -> None:

@@ -12,6 +12,8 @@ export class Store {
   onrefusal = () => {};
   #wanted = { frame: location.hash.slice(1) };
   #clock = 0;
+  // Another tab may save an edit first. It must not vanish here before this tab's view has it.
+  #own = new Map();
   #queue = Promise.resolve();
 
   async start() {
@@ -25,8 +27,10 @@ export class Store {
   // The unsaved edits of all tabs, oldest first, as [key, edit].
   get pending() {
     const prefix = `${this.view?.folder} `;
-    const keys = Object.keys(localStorage).filter((key) => key.startsWith(prefix)).sort();
-    return keys.map((key) => [key, JSON.parse(localStorage.getItem(key))]).filter(([, edit]) => edit);
+    const keys = [...new Set([...Object.keys(localStorage), ...this.#own.keys()])];
+    return keys.filter((key) => key.startsWith(prefix)).sort()
+      .map((key) => [key, this.#own.get(key) ?? JSON.parse(localStorage.getItem(key))])
+      .filter(([, edit]) => edit);
   }
 
   // The saved classes, marks and frames with the pending edits applied, each a Map by id.
@@ -44,6 +48,7 @@ export class Store {
       this.#clock = Math.max(this.#clock + 1, Date.now());
       const key = `${this.view.folder} ${this.#clock} ${crypto.randomUUID()}`;
       localStorage.setItem(key, JSON.stringify(edit));
+      this.#own.set(key, edit);
     }
     this.onchange();
     this.#sync();
@@ -70,7 +75,10 @@ export class Store {
     if (!answer.error) {
       if (!this.view) this.#wanted = {};
       this.view = answer.view ?? this.view;
-      for (const [key] of batch) localStorage.removeItem(key);
+      for (const [key] of batch) {
+        localStorage.removeItem(key);
+        this.#own.delete(key);
+      }
       if (answer.refused.length) this.onrefusal(answer.refused[0]);
       if (this.pending.length) this.#sync();
     }
