@@ -37,7 +37,7 @@ setup(
         "jinja2>=3",
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
-        "openvino>=2025.4",
+        "openvino>=2025.1",
         "pillow>=9",
         "psutil>=5.9",
         "pydantic>=2",

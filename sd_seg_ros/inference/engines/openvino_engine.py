@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 from typing import Any
 
@@ -16,10 +17,7 @@ class OpenVinoEngine:
         line, _, blob = graph.partition(b"\n")
         self.precision, self._names = json.loads(line)
         config = engine_config(self.precision, threads) | {"PERF_COUNT": profiled}
-        # From a tensor it uses the weights in place. From a stream it would keep a second copy.
-        self._blob = openvino.Tensor(openvino.Type.u8, [len(blob)])
-        self._blob.data[:] = np.frombuffer(blob, np.uint8)
-        compiled = CORE.import_model(self._blob, "CPU", config)
+        compiled = CORE.import_model(io.BytesIO(blob), "CPU", config)
         self._request = compiled.create_infer_request()
         self(np.zeros(tuple(compiled.inputs[0].shape), np.uint8))  # the first run allocates
 
