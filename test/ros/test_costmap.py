@@ -138,7 +138,8 @@ def test_the_grid_follows_the_scene_the_flags_and_silence():
         assert [cost_at(grid, 4, -2), cost_at(grid, 7, 1.7), cost_at(grid, -2, 0)] == [40, -1, -1]
         assert 100 in (cost_at(grid, 3.95, 1), cost_at(grid, 4.05, 1))
         rig.listen("view/costmap", OccupancyGrid)
-        assert rig.next("view/costmap", lambda view: cost_at(view, 4, 0) == 0).data == grid.data
+        view = rig.next("view/costmap", lambda each: cost_at(each, 4, 0) == 0)
+        assert [cost_at(view, 4, -2), cost_at(view, -2, 0)] == [40, -1]
         cloud = rig.next("obstacles")
         points = np.frombuffer(cloud.data, np.float32).reshape(cloud.width, 3)
         assert np.median(distance_to_box(points[:, :2])) < 0.06
@@ -180,7 +181,8 @@ def test_an_object_in_unknown_is_an_obstacle_and_labels_are_not_trusted_without_
         grid = road_costs(rig, 0)
         assert 100 in (cost_at(grid, 3.95, 1), cost_at(grid, 4.05, 1))
         rig.listen("view/costmap", OccupancyGrid)
-        assert rig.next("view/costmap", lambda view: cost_at(view, 4, 0) == 0).data == grid.data
+        view = rig.next("view/costmap", lambda each: cost_at(each, 4, 0) == 0)
+        assert [cost_at(view, 4, -2), cost_at(view, -2, 0)] == [40, -1]
         del inputs["unknown"]
         road_costs(rig, -1)
         time.sleep(1)

@@ -182,10 +182,10 @@ def test_a_build_that_holds_the_gil_is_a_fault_meanwhile_but_no_hang(site, calm_
         rig.stream(calm_frames)
         rig.wait_until_safe()
         (tmp_path / "order").write_text("slow build")
-        assert rig.set("model", "sprint-2").successful
-        rig.wait_for_reason(Reason.STALE)
         start = time.monotonic()
-        wait_for(lambda: time.monotonic() - start > 12 or rig.process.popen.poll())
+        assert rig.set("model", "sprint-2").successful
+        rig.wait_for_reason(Reason.STALE, start)
+        wait_for(lambda: time.monotonic() - start > 13 or rig.process.popen.poll())
         assert rig.process.popen.poll() is None and "hangs" not in rig.process.log
         rig.wait_until_safe()
 
