@@ -176,6 +176,7 @@ def _from_raw(message: Any, bit_depth: int, least_pixels: float) -> Shrunk:
     factor = 1
     if encoding.block == (1, 1) and encoding.to_rgb not in _BAYER.values():  # no shared colours
         factor = shrink_factor(message.width, message.height, least_pixels)
+    if factor > 1:
         pixels = resize_frame(pixels, (message.height // factor, message.width // factor))
     rgb = pixels if encoding.to_rgb is None else cv2.cvtColor(pixels, encoding.to_rgb)
     return Shrunk(rgb, factor)

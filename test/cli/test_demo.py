@@ -39,8 +39,8 @@ def test_the_demo_drives_creeps_stops_and_leaves_its_film(tmp_path):
     speed, gap_m = re.search(
         r"at ([\d.]+) m/s, and stopped ([\d.]+) m before", done.stdout
     ).groups()
-    # In real time, both depend on which frames the machine gets to. The next test has the figures.
-    assert float(speed) > 0.4 and 0.5 < float(gap_m) < closed_loop.BLIND_CAUSE_AHEAD_M
+    # In real time, the gap depends on which frames the machine gets to. The next test bounds it.
+    assert float(speed) > 0.7 and 0.5 < float(gap_m) < closed_loop.BLIND_CAUSE_AHEAD_M
     assert cv2.VideoCapture(str(folder / "stop.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) > 15
 
 

@@ -6,7 +6,6 @@ sets the number of crossings, and SD_SEG_NAV2_PARAMS lists further parameter fil
 
 import json
 import os
-import shutil
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -19,15 +18,8 @@ import yaml
 from geometry_msgs.msg import Twist
 from rclpy.signals import SignalHandlerOptions
 
-from support.commands import SD_SEG
+from support.commands import SD_SEG, prefix_of
 from support.rig import Process, wait_for
-
-
-def prefix_of(package):
-    if shutil.which("ros2"):
-        found = subprocess.run(["ros2", "pkg", "prefix", package], capture_output=True, text=True)
-        return found.stdout.strip()
-
 
 NAV2 = prefix_of("sd_seg_ros") and prefix_of("nav2_bringup")
 pytestmark = [

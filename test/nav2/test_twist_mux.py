@@ -1,7 +1,5 @@
 """The planner node before the real twist_mux, with our config for that."""
 
-import shutil
-import subprocess
 import time
 from contextlib import ExitStack
 
@@ -13,11 +11,10 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Bool, Header
 
 from sd_seg_ros.ros.messages import image_message
-from support.commands import ROOT, SD_SEG
+from support.commands import ROOT, SD_SEG, prefix_of
 from support.rig import PATIENCE_S, Process
 
-ASK = ["ros2", "pkg", "prefix", "twist_mux"]
-PREFIX = shutil.which("ros2") and subprocess.run(ASK, capture_output=True, text=True).stdout.strip()
+PREFIX = prefix_of("twist_mux")
 
 
 @pytest.mark.skipif(not PREFIX, reason="needs twist_mux in a sourced workspace, as for Nav2")

@@ -1,6 +1,8 @@
 """Our commands, called in this process: a new one would spend seconds importing torch."""
 
 import logging
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -43,3 +45,9 @@ def status_of(entry, args):
 def _call(capsys, entry, args):
     capsys.readouterr()
     return Outcome(status_of(entry, args), *capsys.readouterr())
+
+
+def prefix_of(package):
+    if shutil.which("ros2"):
+        found = subprocess.run(["ros2", "pkg", "prefix", package], capture_output=True, text=True)
+        return found.stdout.strip()
