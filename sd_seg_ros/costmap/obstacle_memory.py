@@ -17,7 +17,7 @@ from sd_seg_ros.costmap.camera import Pose
 from sd_seg_ros.costmap.costs import UNKNOWN
 from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.costmap.projection import Projection
-from sd_seg_ros.costmap.ray_scan import ARCH_STRETCH, RayScan
+from sd_seg_ros.costmap.ray_scan import ARCH_STRETCH, ARCH_WIDTH_M, RayScan
 
 MOST_EVIDENCE_S = 0.5
 SURE_S = 0.25  # a point with less evidence may be a fleck, and fades even out of view
@@ -32,6 +32,7 @@ MOST_POINTS = 10_000
 
 # A point's columns. X and Y are where it is seen, and FRONT is how far it may reach out from there.
 # STRETCH is the range of its shadow's end over its own: the taller, the larger.
+# ARCHED is how far a point of an arch is from a leg at most, and 0 for any other.
 X, Y, FRONT_X, FRONT_Y, SOLID, SLACK, LIFT, STRETCH, ARCHED, EVIDENCE, CAMERA = COLUMNS = range(11)
 FRONT = np.s_[:, FRONT_X : FRONT_Y + 1]
 
@@ -77,10 +78,16 @@ class ObstacleMemory:
         # What lies below the picture, or is surer than this frame, is not moved away by it.
         surer = in_doubt & (old[:, EVIDENCE] >= SURE_S)
         farther_m, near_m = placed_m[ray] - range_m, SAME_OBSTACLE_M + old[:, SLACK]
-        seen_again = in_fan & (abs(farther_m) < near_m) & (scan.arched[ray] >= old[:, ARCHED])
+        seen_again = in_fan & (abs(farther_m) < near_m) & (scan.arched[ray] | (old[:, ARCHED] == 0))
         seen_again &= ~(below_picture | surer) | (farther_m < projection.step_m)
         evidence_s = np.zeros(len(projection.rays))
         np.maximum.at(evidence_s, ray[seen_again], old[seen_again, EVIDENCE])
+
+        # A point seen from afar may be much nearer, but not on ground that is now seen to be free.
+        free_m = np.minimum(scan.nearest_m[ray], range_m)
+        slack_m = range_m - free_m + np.interp(free_m, projection.ranges, scan.slack_m)
+        in_view = in_fan & ~below_picture & ~surer
+        old[in_view, SLACK] = np.minimum(old[:, SLACK], slack_m)[in_view]
 
         gone = in_fan & _seen_to_be_gone(projection, scan, old, ray, range_m)
         confirmed = in_fan & below_picture & scan.at_edge[ray] & ~gone
@@ -95,9 +102,11 @@ class ObstacleMemory:
         new[FRONT], new[:, SOLID] = scan.fronts(projection, rays), scan.solid[rays]
         new[:, SLACK] = np.interp(placed_m[rays], projection.ranges, scan.slack_m)
         new[:, STRETCH] = _stretch(scan)[rays]
-        new[:, LIFT], new[:, ARCHED], new[:, CAMERA] = scan.lift_m[rays], scan.arched[rays], camera
+        new[:, LIFT], new[:, CAMERA], arched = scan.lift_m[rays], camera, scan.arched[rays]
+        new[arched, ARCHED] = _to_nearest_m(new[arched], new[~arched]) + SAME_OBSTACLE_M
         inherited_s = _greatest_of_each_obstacle(scan, evidence_s)[rays]
         new[:, EVIDENCE] = np.minimum(inherited_s + frame_s, MOST_EVIDENCE_S)
+        old = old[_is_upheld(old, np.vstack([old, new]))]
         self._store(np.vstack([old, new]), robot, projection.options)
         return old
 
@@ -118,6 +127,19 @@ def outline_of(points: np.ndarray) -> np.ndarray:
     """Where remembered points are (N, 2), and where those that overhang may reach."""
     overhanging = (points[:, :2] != points[FRONT]).any(1)
     return np.vstack([points[:, :2], points[FRONT][overhanging]])
+
+
+def _is_upheld(points: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """An arch goes with its legs. Before a wall, its own ground cannot show that it has gone."""
+    upheld = points[:, ARCHED] == 0
+    arches, legs = points[~upheld], known[known[:, ARCHED] == 0]
+    upheld[~upheld] = _to_nearest_m(arches, legs) <= arches[:, ARCHED]
+    return upheld
+
+
+def _to_nearest_m(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    here, there = (each[:, X] + 1j * each[:, Y] for each in (points, others))
+    return abs(here[:, None] - there).min(1, initial=2 * ARCH_WIDTH_M)
 
 
 def _stretch(scan: RayScan) -> np.ndarray:

@@ -123,10 +123,10 @@ def _fill_arches(
     """Between a car's wheels, a ray runs on beneath it, and would put it too far away.
 
     So in the corridor, an obstacle begins where it touches the ground on both sides of the ray.
-    Returns the rays on which that is much nearer.
+    Returns the rays on which that is much nearer. Two walls that meet in a corner are no arch.
     """
     first = upright.argmax(1)
-    standing = upright[projection.rays, first] & ~shapes.low[labels]
+    standing = upright[projection.rays, first] & shapes.may_arch[labels]
     met = np.flatnonzero(standing & (first > projection.first))
     near_m = projection.ranges[first[met]]
     ahead = abs(projection.points(met, near_m)[:, 1]) <= projection.options.robot_width_m / 2

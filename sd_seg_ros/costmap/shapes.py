@@ -9,6 +9,7 @@ import numpy as np
 
 from sd_seg_ros.costmap.costs import free_classes, ground_classes, plain_name
 
+WALLS = "building", "wall"
 VEHICLES = "car", "van", "truck", "bus", "trailer", "vehicle"
 FURNITURE = "furniture", "table", "desk", "chair", "bench", "bed"
 FENCES = "fence", "gate", "barrier", "guard rail"
@@ -22,8 +23,8 @@ OVERHANGS = {
     **dict.fromkeys(PEOPLE, (0.1, 0.15)),
 }
 LOW = ("kerb", "curb", "water", "puddle")  # beside every class that some preset drives on
-FIXED = ("building", "wall", "pole", "sign", "tree", "stairs", *VEHICLES, *FURNITURE, *FENCES)
-UPRIGHT = ("building", "wall", "pole", "sign", "stairs", "obstacle", "sky", *OVERHANGS)
+FIXED = (*WALLS, "pole", "sign", "tree", "stairs", *VEHICLES, *FURNITURE, *FENCES)
+UPRIGHT = (*WALLS, "pole", "sign", "stairs", "obstacle", "sky", *OVERHANGS)
 
 
 class Shapes(NamedTuple):
@@ -32,6 +33,7 @@ class Shapes(NamedTuple):
     gap_m: np.ndarray
     overhang_m: np.ndarray
     low: np.ndarray  # it lies where it is seen
+    may_arch: np.ndarray  # it may stand on legs or wheels, with ground in view between them
     fixed: np.ndarray  # it does not step into the way from close by
     upright: np.ndarray  # it cannot be where depth finds level ground
     in_free: np.ndarray  # the map `free` counts it as ground
@@ -42,10 +44,12 @@ def shapes_of(classes: tuple[str, ...]) -> Shapes:
     names = [*map(plain_name, classes), *[""] * (256 - len(classes))]
     gap_m, overhang_m = np.transpose([OVERHANGS.get(name, (0, 0)) for name in names])
     labels = np.arange(256)
+    low = np.isin(names, LOW) | np.isin(labels, ground_classes(classes))
     return Shapes(
         gap_m,
         overhang_m,
-        low=np.isin(names, LOW) | np.isin(labels, ground_classes(classes)),
+        low,
+        may_arch=~low & ~np.isin(names, WALLS),
         fixed=np.isin(names, FIXED),
         upright=np.isin(names, UPRIGHT),
         in_free=np.isin(labels, free_classes(classes)),

@@ -5,8 +5,9 @@ from sd_seg_ros.costmap.camera import Intrinsics, Pose
 from sd_seg_ros.costmap.costmap import Costmap, Frame
 from sd_seg_ros.costmap.costs import cost_table
 from sd_seg_ros.costmap.evidence import Maps
+from sd_seg_ros.costmap.obstacle_memory import ARCHED
 from sd_seg_ros.costmap.options import CostmapOptions
-from support.scenes import GRASS, NAMES, ROAD, block, cell_at, render, wall
+from support.scenes import GRASS, NAMES, ROAD, block, cell_at, render, surroundings, wall
 
 INTRINSICS, CAMERA = Intrinsics.ideal((120, 160), 80), Pose.of_camera(1, 0)  # it sees from 1.6 m on
 TABLE, CALM = cost_table(NAMES, ""), np.zeros(INTRINSICS.size, np.float32)
@@ -97,6 +98,34 @@ def test_one_who_steps_in_below_the_picture_ends_the_clearance_at_once():
     robot = Robot()
     assert robot.go(seconds=1) == 10
     assert robot.go([block(0.8, 0.1, (0.3, 0.5, 1.7))]) == 0
+
+
+def table(x):
+    legs = [block(x, y, (0.1, 0.1, 0.25)) for y in (-0.25, 0.25)]
+    return [*legs, block(x, size=(0.1, 0.6, 0.5), lift=0.2)]
+
+
+def test_what_stood_on_legs_before_a_wall_is_forgotten_once_it_has_gone():
+    robot = Robot()
+    assert 2.7 < robot.go([*table(3), wall(4.5)], seconds=1) <= 3
+    assert 4.1 < robot.go([wall(4.5)], seconds=1) <= 4.5
+
+
+def test_the_allowance_for_a_far_obstacle_shrinks_as_the_robot_comes_nearer():
+    robot = Robot(robot_width_m=0.3)
+    robot.go(table(8), seconds=1)
+    one_leg, remembered = table(8)[1:], robot.costmap.obstacles.points
+    front_m = START.inward(remembered[remembered[:, ARCHED] > 0, :2])[:, 0].min()
+    assert front_m - 5.3 < robot.go(one_leg, to=5) <= front_m - 5
+
+
+def test_the_corner_of_a_room_leaves_no_obstacle_on_the_floor():
+    classes, camera = ("road", "grass", "wall", "sky"), Pose.of_camera(0.4, 15)
+    turned = Pose.on_ground(0, 0, np.pi / 4).then(camera)
+    labels = render(INTRINSICS, turned, [wall(2), block(-5, 2.1, (20, 0.2, 5))])[0]
+    found = surroundings(Maps(labels, CALM), INTRINSICS, camera, START, names=classes)
+    x, y = Pose.on_ground(0, 0, np.pi / 4).outward(found.obstacles).T
+    assert np.maximum(x, y).min() > 1.85
 
 
 def test_a_post_is_passed_without_a_stop():
