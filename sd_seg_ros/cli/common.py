@@ -1,11 +1,9 @@
-"""The flags, logging and error handling that all commands share."""
+"""The flags that commands share, and what they open."""
 
-import io
 import logging
 import re
-import sys
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 
@@ -13,7 +11,7 @@ from sd_seg_ros.inference.options import DEFAULTS, SegmenterOptions
 from sd_seg_ros.media.bit_depth import BIT_DEPTH_HELP
 from sd_seg_ros.media.frames import Source
 from sd_seg_ros.media.sources import SOURCE_HELP, STREET, is_drawn, open_source
-from sd_seg_ros.support.errors import InputError, errors_as_one_line
+from sd_seg_ros.support.errors import InputError
 from sd_seg_ros.support.files import refuse_to_overwrite
 from sd_seg_ros.support.limits import check_frame_size
 from sd_seg_ros.tools.simulation.drive import street_source
@@ -48,19 +46,6 @@ FovFlag = Annotated[
 ]
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 
-# For a command that hands `--ros-args ...` on to ROS
-PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
-
-
-def new_app(help: str) -> typer.Typer:
-    return typer.Typer(
-        help=help,
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-
 
 def parse_size(text: str) -> tuple[int, int]:
     """Parses WIDTHxHEIGHT into (height, width)."""
@@ -76,24 +61,6 @@ def check_new_file(path: Path, example: str, overwrite: bool) -> None:
         raise InputError(f"{path} is a folder: name a file, such as {example}")
     if not overwrite:
         refuse_to_overwrite(path)
-
-
-class _Lines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)  # which a progress bar may redirect
-
-
-def run_app(app: typer.Typer, args: list[str] | None = None) -> NoReturn:
-    for package in ("sd_seg_ros", "sd_seg_training"):
-        logger = logging.getLogger(package)
-        logger.handlers, logger.propagate = [_Lines()], False
-        logger.setLevel(logging.INFO)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")  # for files' names
-    with errors_as_one_line():
-        app(args)
-    sys.exit(0)
 
 
 def open_footage(source: str, topic: str | None = None, bit_depth: int = 0) -> Source:

@@ -11,7 +11,8 @@ import typer
 
 from sd_seg_ros.cli import common
 from sd_seg_ros.cli.common import open_footage
-from sd_seg_ros.cli.nodes import RateFlag, ros_module
+from sd_seg_ros.cli.nodes import ros_module
+from sd_seg_ros.cli.play import RateFlag
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.media.frames import Source
 from sd_seg_ros.media.sources import STREET, is_drawn

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import ctypes
 import hashlib
 import json
 import logging
@@ -67,6 +68,7 @@ class CompiledRunner(ModelRunner):
 
     def _build(self, size: Size) -> Engine:
         engine = OpenVinoEngine(self.graph(size), self.options.threads)
+        ctypes.CDLL(None).malloc_trim(0)  # or the heap would keep what reading the graph took
         if self.options.precision == "int8" != engine.precision:
             log.warning("int8 is too far off on this CPU with these passes: using float32")
         log.info("%s runs in %s", self.name, engine.precision)

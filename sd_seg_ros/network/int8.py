@@ -80,26 +80,33 @@ class RoundedConv(nn.Module):
 class RoundedLinear(nn.Module):
     """For a transformer's tokens (N, tokens, channels).
 
-    Each token's own range fills the 8 bits, so nothing is clipped, however strange. The
-    class and register tokens stay in float32: they have huge values, and all others read them.
+    Each token's own range fills the 8 bits, so nothing is clipped, however strange. The class and
+    register tokens have huge values, and all others read them. So they get 8 more bits, as further
+    rows that hold what rounding took. In float32 they would need a second copy of the weights.
     """
 
     def __init__(self, layer: nn.Linear, limits: Tensor) -> None:
         super().__init__()
         low, high = limits
-        self.layer, self.middle, self.gain = layer, (low + high) / 2, 1 / (high - low)
+        self.middle, self.gain = (low + high) / 2, 1 / (high - low)
         self.bias = layer(self.middle)
         # As a convolution, since OpenVINO's product of integer matrices is slow without VNNI
         self.weight = RoundedWeight((layer.weight / self.gain)[:, :, None, None], by_pairs=True)
         self.sums = self.weight().sum((1, 2, 3))
 
     def forward(self, x: Tensor) -> Tensor:
-        patches = (x[:, PREFIX_TOKENS:] - self.middle) * self.gain
-        low = patches.amin(2, keepdim=True)
-        span = patches.amax(2, keepdim=True) - low + 1e-9
-        patches = torch.fake_quantize_per_tensor_affine(
-            (patches - low) * (1 / span), 1 / 255, 0, 0, 255
-        )
-        y = functional.conv2d(patches[:, None].permute(0, 3, 1, 2), self.weight())
-        y = y.permute(0, 2, 3, 1)[:, 0] * span + (low * self.sums + self.bias)
-        return torch.cat([self.layer(x[:, :PREFIX_TOKENS]), y], 1)
+        x = (x - self.middle) * self.gain
+        low = x.amin(2, keepdim=True)
+        span = x.amax(2, keepdim=True) - low + 1e-9
+        first = (x[:, :PREFIX_TOKENS] - low[:, :PREFIX_TOKENS]) * (255 / span[:, :PREFIX_TOKENS])
+        rows = [_rounded(first - first.round() + 0.5), _rounded((x - low) * (1 / span))]
+        y = functional.conv2d(torch.cat(rows, 1)[:, None].permute(0, 3, 1, 2), self.weight())
+        sizes = [PREFIX_TOKENS, PREFIX_TOKENS, int(x.shape[1]) - PREFIX_TOKENS]
+        taken, prefix, patches = y.permute(0, 2, 3, 1)[:, 0].split(sizes, 1)
+        y = torch.cat([prefix + (taken - self.sums / 2) * (1 / 255), patches], 1)
+        return y * span + (low * self.sums + self.bias)
+
+
+def _rounded(x: Tensor) -> Tensor:
+    """From 0 to 1, in 8 bits."""
+    return torch.fake_quantize_per_tensor_affine(x, 1 / 255, 0, 0, 255)

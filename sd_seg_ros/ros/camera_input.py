@@ -55,12 +55,13 @@ class MatchingSubscription:
     def is_latched(self) -> bool:
         return self._qos.durability == LATCHED.durability
 
-    def follow(self) -> None:
-        """Call this a few times a second."""
+    def follow(self) -> list[Any]:
+        """Returns the publishers. Call it a few times a second."""
         publishers = self._node.get_publishers_info_by_topic(self._topic)
         if publishers and (wanted := self._wanted(publishers)) != self._qos:
             self._node.destroy_subscription(self._subscription)
             self._qos, self._subscription = wanted, self._subscribe(wanted)
+        return publishers
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)
@@ -93,8 +94,7 @@ class CameraInput:
 
     def check(self) -> None:
         """Follows the camera's reliability, and explains a silence. Call it often."""
-        self._subscription.follow()
-        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        publishers = self._subscription.follow()
         if (types := {publisher.topic_type for publisher in publishers}) != self._types:
             self._types, self._quiet_since = types, time.monotonic()  # give a new camera time
         if time.monotonic() - self._quiet_since > PATIENCE_S:

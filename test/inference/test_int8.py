@@ -42,8 +42,10 @@ def test_no_token_is_clipped_and_no_pair_of_products_overflows(seed):
     torch.manual_seed(seed)
     layer, x = nn.Linear(32, 16), torch.randn(1, 12, 32) * 10 ** (3 * torch.rand(12, 1))
     rounded = RoundedLinear(layer, torch.tensor([[-1.0], [1.5]]).expand(2, 32))
+    layer.weight.copy_(rounded.weight().flatten(1) * rounded.gain)  # as a model is loaded
+    layer.bias.copy_(rounded.bias - layer.weight @ rounded.middle)
     errors = ((rounded(x) - layer(x)).norm(dim=2) / layer(x).norm(dim=2))[0]
-    assert errors[:PREFIX_TOKENS].max() < 1e-5 < errors[PREFIX_TOKENS:].min()
+    assert errors[:PREFIX_TOKENS].max() < 1e-4 and errors[PREFIX_TOKENS:].min() > 1e-3
     assert errors.max() < 0.03
     whole = (rounded.weight().flatten(1) / rounded.weight.steps[:, None]).round()
     assert 255 * (whole[:, ::2] + whole[:, 1::2]).abs().max() < 2**15

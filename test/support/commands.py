@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from sd_seg_ros.cli.common import run_app
+from sd_seg_ros.cli.app import run_app
 from sd_seg_ros.cli.main import main
 from sd_seg_training.cli import app as training_app
 

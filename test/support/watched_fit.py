@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from sd_seg_ros.cli.common import run_app
+from sd_seg_ros.cli.app import run_app
 from sd_seg_training.cli import app
 from sd_seg_training.train.trainer import Trainer
 

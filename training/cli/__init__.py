@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from sd_seg_ros.cli import common
+from sd_seg_ros.cli.app import new_app, run_app
 from sd_seg_training.cli import (
     download,
     evaluate,
@@ -15,7 +15,7 @@ from sd_seg_training.cli import (
     teach,
 )
 
-app = common.new_app("Train and evaluate the models that sd-seg runs.")
+app = new_app("Train and evaluate the models that sd-seg runs.")
 for command in (
     label.label,
     teach.teach,
@@ -31,4 +31,4 @@ for command in (
 
 
 def main() -> NoReturn:
-    common.run_app(app)
+    run_app(app)

@@ -48,7 +48,7 @@ def is_gone(pid):
 
 def test_the_supervisor_has_no_engine_or_shared_memory_and_neither_process_has_torch(rig):
     network, supervisor = maps(rig.network_pid), maps(rig.process.popen.pid)
-    for part in ("libopenvino", "/dev/shm/fast"):
+    for part in ("libopenvino", "cv2", "/dev/shm/fast"):
         assert part in network and part not in supervisor
     assert "libtorch" not in network + supervisor
 
