@@ -41,6 +41,7 @@ class Recipe(Settings):
     camera_artefacts: float = setting(0.2, "Chance of each camera artefact in a crop.", 0, 1)
     bad_light: float = setting(0.0, "Share of crops that are hazy, burnt out or grainy.", 0, 1)
     robot_views: float = setting(0.0, "Share of crops as a small robot would see them.", 0, 1)
+    frozen_layers: int = setting(0, "The first layers of `init`, which stay as they are.", 0, 100)
     backbone_rate: float = setting(0.0, "Peak rate of a backbone's adapters. 0: frozen.", 0, 1)
     anchor: float = setting(0.0, "Weight of keeping a backbone near its pretrained tokens.", 0, 100)
     learning_rate: float = setting(8e-3, "Peak rate.", 0, 1)

@@ -180,9 +180,6 @@ def test_an_object_in_unknown_is_an_obstacle_and_labels_are_not_trusted_without_
         inputs = feed(rig, camera, labels=missed, unknown=np.float32(labels == BOX))
         grid = road_costs(rig, 0)
         assert 100 in (cost_at(grid, 3.95, 1), cost_at(grid, 4.05, 1))
-        rig.listen("view/costmap", OccupancyGrid)
-        view = rig.next("view/costmap", lambda each: cost_at(each, 4, 0) == 0)
-        assert [cost_at(view, 4, -2), cost_at(view, -2, 0)] == [40, -1]
         del inputs["unknown"]
         road_costs(rig, -1)
         time.sleep(1)

@@ -51,6 +51,18 @@ def test_a_resumed_run_goes_on_as_if_never_stopped(toy_data, tmp_path, architect
     assert trainer(toy_data, architecture, recipe, seed=1).step() != losses[0]
 
 
+def test_frozen_layers_stay_as_they_were_and_the_others_learn(toy_data):
+    recipe, first = SMALL.updated({"frozen_layers": 2}), trainer(toy_data, PRESETS["sprint"]).model
+    split, before = load_split(toy_data, "train"), first.network.state_dict()
+    run = Trainer(first.architecture, split, recipe, 1, torch.device("cpu"), first)
+    run.step()
+    after = run.model.network.state_dict()
+    changed = {name.split(".")[1] for name in before if not before[name].equal(after[name])}
+    assert "down8" in changed and not changed & {"down2", "down4"}
+    with pytest.raises(InputError, match="needs a model to start from"):
+        trainer(toy_data, recipe=recipe)
+
+
 def test_another_runs_checkpoint_is_refused(toy_data, tmp_path):
     trainer(toy_data).save(tmp_path / "checkpoint")
     with pytest.raises(InputError, match=r"other settings \(seed: 0, now 1\)"):

@@ -5,16 +5,19 @@ init: sprint-2
 architecture: {shared_8: 1}  # one block fewer pays for the five further classes
 flagged_share: 0.22
 sets:
-  - {path: bochum, weight: 5}
+  - {path: bochum, weight: 4}
   - {path: suburbs, terms: GPL-3.0, weight: 1.5, hides: [], labels: {void: [not floor, not furniture]}}
   - {path: cracked_highway, terms: MIT, weight: 0.6, hides: [], labels: {void: [not floor, not furniture]}}
   - {path: camvid, weight: 36}
+  - {path: nyu, weight: 23}
+  - {path: rooms, weight: 12}
   - {path: warehouse, weight: 1.5}
   - {path: india, weight: 3}
   - {path: stanford, weight: 2.5}
   - {path: stairs, weight: 0.8}
 stages:
-  - steps: 16000
+  - &first
+    steps: 16000
     crop_size: 240
     min_scale: 0.75
     max_scale: 1.3
@@ -31,3 +34,10 @@ stages:
     caution: 2
     disagreement: 1
     loss_pixels: 60000
+  - <<: *first
+    steps: 17000
+    batch_size: 16
+    crop_size: 256
+    frozen_layers: 2  # the stem, whose gradients take a fifth of a step
+    hold_until: 0.1
+    loss_pixels: 40000

@@ -75,6 +75,7 @@ def build_optimisers(network: Network, classes: int, recipe: Recipe) -> list[tor
         layer.weight
         for layer in network.modules()
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d)
+        and layer.weight.requires_grad
         and layer.groups == 1
         and layer.in_channels > 3
         and layer.out_channels != classes

@@ -82,6 +82,10 @@ class Trainer:
             self.model = replace(self.model, mean=init.mean, std=init.std)
             take_over(self.model, init)
         prepare_for_training(network, device)
+        if recipe.frozen_layers and (init is None or recipe.frozen_layers >= len(network.layers)):
+            raise InputError("frozen_layers needs a model to start from, and a layer left to train")
+        self._frozen = nn.ModuleList(list(network.layers.values())[: recipe.frozen_layers])
+        self._frozen.requires_grad_(False)
         self._loss = SegmentationLoss(split, recipe, network.has_unknown).to(device)
         paster = Paster(split, cutouts or Cutouts()) if network.has_unknown else None
         self._samples: Crops | Frames
@@ -125,6 +129,7 @@ class Trainer:
         images = self.model.normalise(images).contiguous(memory_format=torch.channels_last)
 
         network.train().zero_grad()
+        self._frozen.eval()
         if self._retention:
             self._retention.hold_statistics()
         # Weights find the rare classes; ending without them restores honest probabilities.

@@ -200,3 +200,17 @@ def test_a_stopped_network_leaves_a_red_overlay_and_a_stuck_viewer_delays_nothin
     finally:
         viewer.resume()
         rig.stop_listening()
+
+
+def test_a_reader_that_takes_one_image_a_second_causes_no_stale(rig):
+    topics = [f"{rig.namespace}/{name}" for name in ("labels", "uncertainty", "view/overlay")]
+    with (
+        rig.parameters({"safety.max_age_s": 0.9}),  # under the reader's period, with room for load
+        Process(sys.executable, ROOT / "test/support/slow_reader.py", *topics) as reader,
+    ):
+        wait_for(lambda: reader.log.count("took") >= 3)
+        rig.wait_until_safe()
+        start, taken = time.monotonic(), reader.log.count("took")
+        wait_for(lambda: reader.log.count("took") >= taken + 4)
+        verdicts = rig.verdicts(start)
+    assert verdicts and not any(Reason.STALE in each.reasons for each in verdicts)
