@@ -15,6 +15,7 @@ from sd_seg_training.evaluation.evaluate import evaluate
 MARGINS = {"miou": 0.5, "ece": 0.2, "auroc_entropy": 0.3, "auroc_epistemic": 0.3}
 # Each model's figures on every Nth frame of CamVid's test split, in the order of MARGINS
 FIGURES = {
+    "sprint-3": (1, [58.3, 1.3, 87.3, 86.3]),
     "sprint-2": (1, [62.6, 0.5, 89.3, 88.4]),
     "sprint-1": (1, [62.5, 1.1, 88.1, 85.5]),
     "lite-1": (3, [62.1, 1.3, 88.3, 84.7]),
@@ -49,14 +50,16 @@ def test_a_camera_that_is_upside_down_is_flagged(camvid, name, request):
         assert Judge(segmenter)(rgb, segmenter(rgb)).unsafe
 
 
-@pytest.mark.parametrize("name", ["sprint-1", "vista_fast-1", "vista_fast-2", "vista-1"])
+@pytest.mark.parametrize("name", ["sprint-1", "sprint-3", "vista_fast-1", "vista_fast-2", "vista-1"])
 def test_a_shipped_files_header_has_its_fingerprint(name):
     path = shipped_models()[name]
     assert read_header(path)["calibration"]["fingerprint"] == load_model(path).fingerprint
 
 
-@pytest.mark.parametrize("name", ["vista_fast-2", "vista-2"])
-def test_the_second_vistas_add_a_robots_classes_and_have_32_networks(name):
+@pytest.mark.parametrize(
+    ("name", "networks"), [("vista_fast-2", 32), ("vista-2", 32), ("sprint-3", 27)]
+)
+def test_the_newest_models_have_a_robots_classes_and_passes_that_differ(name, networks):
     segmenter = Segmenter(name, 32, "cpu")
     assert segmenter.classes[11:] == ["floor", "terrain", "kerb", "stairs", "furniture"]
-    assert segmenter.has_free and len(distinct_paths(segmenter.masks)) == 32
+    assert segmenter.has_free and len(distinct_paths(segmenter.masks)) == networks

@@ -34,10 +34,23 @@ stages:
     caution: 2
     disagreement: 1
     loss_pixels: 60000
-  - <<: *first
+  - &second
+    <<: *first
     steps: 17000
     batch_size: 16
     crop_size: 256
     frozen_layers: 2  # the stem, whose gradients take a fifth of a step
     hold_until: 0.1
     loss_pixels: 40000
+  # Class weights leave so small a network too eager for the rare classes, and it misses large, plain boxes.
+  - &third
+    <<: *second
+    steps: 3000
+    batch_size: 8
+    rare_crops: 0.15
+    pasted_things: 0.9
+    learning_rate: 0.0007
+    class_weights_until: 0
+    lovasz_weight: 0.25
+  # Fewer dropped blocks bring its `epistemic` down to that of the other models.
+  - {<<: *third, steps: 400, learning_rate: 0.0002, disagreement: 0, stochastic_depth: 0.3}
