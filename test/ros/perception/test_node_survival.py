@@ -77,7 +77,7 @@ def test_the_flags_life_from_start_to_camera_loss_and_ctrl_c(site, calm_frames):
 def test_ctrl_c_while_starting_exits_0():
     process = Process(*SD_SEG, "node")
     maps = f"/proc/{process.popen.pid}/maps"
-    wait_for(lambda: "cv2" in open(maps).read())  # noqa: SIM115
+    wait_for(lambda: "_rclpy" in open(maps).read())  # noqa: SIM115
     assert process.interrupt() == 0
     assert "Traceback" not in process.log
     process.close()
