@@ -50,7 +50,9 @@ def test_a_camera_that_is_upside_down_is_flagged(camvid, name, request):
         assert Judge(segmenter)(rgb, segmenter(rgb)).unsafe
 
 
-@pytest.mark.parametrize("name", ["sprint-1", "sprint-3", "vista_fast-1", "vista_fast-2", "vista-1"])
+@pytest.mark.parametrize(
+    "name", ["sprint-1", "sprint-3", "vista_fast-1", "vista_fast-2", "vista-1"]
+)
 def test_a_shipped_files_header_has_its_fingerprint(name):
     path = shipped_models()[name]
     assert read_header(path)["calibration"]["fingerprint"] == load_model(path).fingerprint

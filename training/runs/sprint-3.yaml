@@ -42,7 +42,7 @@ stages:
     frozen_layers: 2  # the stem, whose gradients take a fifth of a step
     hold_until: 0.1
     loss_pixels: 40000
-  # Class weights leave so small a network too eager for the rare classes, and it misses large, plain boxes.
+  # More pasted things, or it takes large, plain boxes for ground
   - &third
     <<: *second
     steps: 3000
