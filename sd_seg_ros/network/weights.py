@@ -83,7 +83,7 @@ class Model:
     def normalise(self, rgb: Tensor) -> Tensor:
         """(N, 3, H, W) from 0 to 255, to the network's float32 input."""
         mean, std = (
-            255 * torch.tensor(values, device=rgb.device)[:, None, None]
+            255 * torch.tensor(values).to(rgb.device, non_blocking=True)[:, None, None]
             for values in (self.mean, self.std)
         )
         return (rgb.float() - mean) / std

@@ -107,8 +107,9 @@ def sampled(
         bands = max(1, round(side * math.sqrt(pixels / labels.numel())))
         places = torch.arange(bands) + torch.rand(count, bands, generator=generator)
         chosen = (places * (side / bands)).long().clamp(max=side - 1)
-        enlarging = functional.interpolate(torch.eye(coarse)[None], side, mode="linear")[0].T
-        return chosen.to(labels.device), enlarging[chosen].to(labels.device)[:, None]
+        chosen = chosen.to(labels.device, non_blocking=True)  # or it would wait for a GPU
+        identity = torch.eye(coarse, device=labels.device)[None]
+        return chosen, functional.interpolate(identity, side, mode="linear")[0].T[chosen][:, None]
 
     (rows, down), (columns, across) = lines(height, logits.shape[2]), lines(width, logits.shape[3])
     pictures = torch.arange(count, device=labels.device)[:, None, None]

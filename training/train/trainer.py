@@ -136,7 +136,7 @@ class Trainer:
         ending = step >= recipe.class_weights_until * recipe.steps
         passes = 2 if ending and recipe.disagreement else 1
         masks = network.draw_masks(passes * len(images), generator)
-        masks = {name: mask.to(self.device) for name, mask in masks.items()}
+        masks = {name: mask.to(self.device, non_blocking=True) for name, mask in masks.items()}
         loss = torch.zeros((), device=self.device)
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
             if tokens is None and network.backbone is not None:

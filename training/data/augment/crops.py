@@ -55,7 +55,8 @@ class Crops:
         random = np.random.default_rng([self._seed, step, 0, self._rank])
         crops = [self.sample(random) for _ in range(self._share)]
         images, labels = zip(*crops, strict=True)
-        return torch.stack(images), torch.stack(labels)
+        pictures = torch.stack([image.permute(1, 2, 0) for image in images])  # as they lie
+        return pictures.permute(0, 3, 1, 2), torch.stack(labels)
 
     def sample(self, random: Random) -> tuple[Tensor, Tensor]:
         recipe = self._recipe
