@@ -277,10 +277,13 @@ def _scan_flat_ground(camera: _Camera, frame: Frame) -> RayScan:
     projection, watch = camera.projection, camera.pose_watch
     with blamed_on(Cause.BAD_CAMERA_POSE):
         watch.add_labels(frame.maps.labels, frame.table)
-    samples = frame.maps.at(projection.pixels, frame.table, frame.classes)
+    samples, beyond = (
+        frame.maps.at(pixels, frame.table, frame.classes)
+        for pixels in (projection.pixels, projection.beyond)
+    )
     risk = camera.last_frame.tempered(projection, samples.risk, frame.robot, frame.time_s)
-    shapes = shapes_of(frame.classes)
-    scan = flat_scan(projection, samples._replace(risk=risk), shapes, watch.allowance_deg())
+    samples, shapes = samples._replace(risk=risk), shapes_of(frame.classes)
+    scan = flat_scan(projection, samples, beyond, shapes, watch.allowance_deg())
     if frame.robot and not frame.repeated:
         watch.add_motion(scan, frame.robot)
     return scan

@@ -16,8 +16,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sd_seg_ros.costmap.camera import Pose
 from sd_seg_ros.costmap.costs import UNKNOWN
 from sd_seg_ros.costmap.options import CostmapOptions
-from sd_seg_ros.costmap.projection import Projection
-from sd_seg_ros.costmap.ray_scan import ARCH_STRETCH, ARCH_WIDTH_M, RayScan
+from sd_seg_ros.costmap.projection import ARCH_STRETCH, Projection
+from sd_seg_ros.costmap.ray_scan import ARCH_WIDTH_M, RayScan
 
 MOST_EVIDENCE_S = 0.5
 SURE_S = 0.25  # a point with less evidence may be a fleck, and fades even out of view

@@ -18,6 +18,7 @@ from sd_seg_ros.costmap.options import CostmapOptions
 from sd_seg_ros.support.errors import InputError
 
 SAMPLES_A_CELL = 2  # along a ray, and across the rays at their far end
+ARCH_STRETCH = 1.5  # how much too far the middle of an arch may look, so also past the range
 HORIZON_DEG = np.arange(-15, 45)  # the elevations at which the horizon is looked for
 
 
@@ -44,7 +45,9 @@ class Projection:
         self.heading = heading = math.atan2(right[0], -right[1])
         self.bearings = self._bearings_in_view(heading)
         self.directions = np.column_stack([np.cos(self.bearings), np.sin(self.bearings)])
-        self.pixels = self._ground_pixels(self.bearings)
+        self.pixels = self._ground_pixels(self.bearings, self.ranges)
+        self.beyond_m = options.range_m * np.linspace(1, ARCH_STRETCH, 20)
+        self.beyond = self._ground_pixels(self.bearings, self.beyond_m)
         self.seen = self.pixels[..., 0] >= 0
         self.rays, self.first = np.arange(len(self.bearings)), self.seen.argmax(1)
         self.edge_m = np.where(self.seen.any(1), self.ranges[self.first], np.inf)  # the nearest
@@ -108,14 +111,14 @@ class Projection:
     def _bearings_in_view(self, heading: float) -> np.ndarray:
         coarse = math.radians(2)
         around = heading + np.arange(-math.pi, math.pi + coarse, coarse)
-        seen = around[(self._ground_pixels(around)[..., 0] >= 0).any(1)]
+        seen = around[(self._ground_pixels(around, self.ranges)[..., 0] >= 0).any(1)]
         if not len(seen):
             range_m = self.options.range_m
             raise InputError(f"the camera sees no ground within range_m ({range_m:g} m)")
         return np.arange(seen[0] - coarse, seen[-1] + coarse, self.turn)
 
-    def _ground_pixels(self, bearings: np.ndarray) -> np.ndarray:
-        ranges = np.where(self.ranges >= self.options.min_range_m, self.ranges, np.nan)
+    def _ground_pixels(self, bearings: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+        ranges = np.where(ranges >= self.options.min_range_m, ranges, np.nan)
         x, y = np.outer(np.cos(bearings), ranges), np.outer(np.sin(bearings), ranges)
         return self.pixels_of(x, y, -self.height_m)
 

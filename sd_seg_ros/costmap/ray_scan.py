@@ -9,11 +9,11 @@ import numpy as np
 
 from sd_seg_ros.costmap.costs import OBSTACLE
 from sd_seg_ros.costmap.evidence import Samples, smaller_than
-from sd_seg_ros.costmap.projection import Projection
+from sd_seg_ros.costmap.projection import ARCH_STRETCH, Projection
 from sd_seg_ros.costmap.shapes import Shapes
 
 _GAP = np.ones((1, 7), np.uint8)
-ARCH_WIDTH_M, ARCH_STRETCH = 1.5, 1.5  # how far aside its legs, and how much too far its middle
+ARCH_WIDTH_M = 1.5  # how far aside its legs may stand
 ARCH_DEPTH_M = 0.15
 OUTLINE = 0.12  # of an obstacle's range: its outline, where labels are mixed
 ROOM_M = 1.0  # that is assumed between the camera and a fixed obstacle at the side of its view
@@ -52,7 +52,7 @@ class RayScan:
 
 
 def flat_scan(
-    projection: Projection, samples: Samples, shapes: Shapes, pitch_deg: float
+    projection: Projection, samples: Samples, beyond: Samples, shapes: Shapes, pitch_deg: float
 ) -> RayScan:
     """The camera may look `pitch_deg` further down than its pose says."""
     options = projection.options
@@ -61,7 +61,7 @@ def flat_scan(
         options.min_obstacle_m, marked, projection.ranges, projection.solid_angles
     )
     upright, labels = _obstacles(projection, samples, marked, shapes)
-    arched = _fill_arches(upright, projection, labels, shapes)
+    arched = _fill_arches(upright, labels, projection, beyond, shapes)
     contacts = upright.copy()
     contacts[:, 1:] &= ~upright[:, :-1]
     blocked = (marked | upright) & projection.seen
@@ -118,21 +118,24 @@ def _obstacles(
 
 
 def _fill_arches(
-    upright: np.ndarray, projection: Projection, labels: np.ndarray, shapes: Shapes
+    upright: np.ndarray, labels: np.ndarray, projection: Projection, beyond: Samples, shapes: Shapes
 ) -> np.ndarray:
     """Between a car's wheels, a ray runs on beneath it, and would put it too far away.
 
     So in the corridor, an obstacle begins where it touches the ground on both sides of the ray.
     Returns the rays on which that is much nearer. Two walls that meet in a corner are no arch.
     """
-    first = upright.argmax(1)
-    standing = upright[projection.rays, first] & shapes.may_arch[labels]
+    rays, first, far = projection.rays, upright.argmax(1), beyond.costs == OBSTACLE
+    in_range, further = upright[rays, first], far.argmax(1)
+    first = np.where(in_range, first, projection.beyond_m[further] / projection.step_m).astype(int)
+    kinds = np.where(in_range, labels, beyond.labels[rays, further])
+    standing = (in_range | far[rays, further]) & shapes.may_arch[kinds]
     met = np.flatnonzero(standing & (first > projection.first))
-    near_m = projection.ranges[first[met]]
+    near_m = ((first[met] + 0.5) * projection.step_m).astype(np.float32)
     ahead = abs(projection.points(met, near_m)[:, 1]) <= projection.options.robot_width_m / 2
     if not ahead.any():
         return np.zeros(len(first), bool)
-    label, own_m = labels[met], near_m[ahead, None]
+    label, own_m = kinds[met], near_m[ahead, None]
     aside_m = (met - met[ahead, None]) * np.float32(projection.turn) * near_m
     legs = (
         (label == label[ahead, None])
@@ -145,4 +148,6 @@ def _fill_arches(
     )
     for ray, start in zip(met[ahead], np.maximum(left, right), strict=True):
         upright[ray, max(start, projection.first[ray] + 1) : first[ray]] = True
-    return (first - upright.argmax(1)) * projection.step_m > ARCH_DEPTH_M
+    begins = upright.argmax(1)
+    np.copyto(labels, kinds, where=(closed := upright[rays, begins]))
+    return closed & ((first - begins) * projection.step_m > ARCH_DEPTH_M)

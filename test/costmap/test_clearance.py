@@ -99,6 +99,20 @@ def test_a_car_is_as_near_as_its_wheels_though_the_corridor_runs_between_them():
     assert look(labels_of(*wheels, camera=camera), camera=camera).clearance.metres == 10
 
 
+@pytest.mark.parametrize("range_m", [4.2, 5, 10])
+def test_a_board_on_legs_ends_it_though_its_lower_edge_looks_out_of_range(range_m):
+    camera, legs = Pose.of_camera(0.6, 10), [block(4, y, (0.1, 0.1, 1.5)) for y in (-0.6, 0.6)]
+    board = block(4, size=(0.1, 1.2, 1.2), lift=0.15)  # whose lower edge looks 5.3 m away
+
+    def clearance(*things):
+        labels = labels_of(*things, camera=camera)
+        return look(labels, camera=camera, range_m=range_m, names=named("furniture")).clearance
+
+    assert 3.3 < clearance(board, *legs).metres <= 4
+    assert clearance(board, *legs).ended_by == "obstacle: furniture"
+    assert clearance(*legs) == (pytest.approx(range_m), "end_of_view")
+
+
 def named(name):
     return tuple(name if each == "box" else each for each in NAMES)
 
