@@ -145,6 +145,16 @@ def test_our_nodes_take_the_footprint_from_nav2(given, width_m, radius_m, margin
         with_camera(robot, "jazzy")
 
 
+@pytest.mark.parametrize(("theirs_m", "merged_m"), [(0.3, 0.45), (0.6, 0.6)])
+def test_the_docking_server_allows_for_our_coarser_cells(theirs_m, merged_m):
+    robot = yaml.safe_load(ROBOT)
+    assert "docking_server" not in with_camera(robot, "humble")
+    controller = {"dock_collision_threshold": theirs_m, "k_phi": 3.0}
+    robot["docking_server"] = {"ros__parameters": {"controller": controller}}
+    merged = with_camera(robot, "jazzy")["docking_server"]["ros__parameters"]["controller"]
+    assert merged == {"dock_collision_threshold": merged_m, "k_phi": 3.0}
+
+
 def test_a_static_layer_of_the_robots_does_not_erase_ours():
     local_costmap(robot := yaml.safe_load(ROBOT)).update(
         plugins=["map", "voxels", "inflation_layer"], map={"plugin": "nav2_costmap_2d::StaticLayer"}

@@ -24,10 +24,11 @@ NAV2_LAYERS = {
 }
 REQUIRED = ("rolling_window", "trinary_costmap", "track_unknown_space", "use_maximum")
 GAP_M = 0.1  # that the gate keeps between the footprint and an obstacle ahead
+DOCK_THRESHOLD_M = 0.45  # Nav2's own 0.3, and how much nearer our coarser cells may put a dock
 
 
 def with_camera(parameters: Mapping[str, Any], distribution: str) -> dict[str, Any]:
-    """The robot's own values stay, but for those that `REQUIRED` names."""
+    """The robot's own values stay, but for those that `REQUIRED` names and one for docking."""
     if distribution not in DISTRIBUTIONS:
         raise InputError(f"distro must be one of {', '.join(DISTRIBUTIONS)}, got {distribution!r}")
     if "local_costmap" not in parameters:
@@ -39,6 +40,10 @@ def with_camera(parameters: Mapping[str, Any], distribution: str) -> dict[str, A
         merged["local_costmap"]["local_costmap"]["ros__parameters"], distribution
     )
     _add_to_global_costmap(merged, parameters)
+    if "docking_server" in merged:  # whose collision check would take the dock for an obstacle
+        controller = merged["docking_server"]["ros__parameters"].setdefault("controller", {})
+        threshold_m = controller.get("dock_collision_threshold", 0)
+        controller["dock_collision_threshold"] = max(threshold_m, DOCK_THRESHOLD_M)
     topic = merged["controller_server"]["ros__parameters"]["speed_limit_topic"]
     merged["/**/costmap"]["ros__parameters"]["speed_limit_topic"] = "/" + topic.lstrip("/")
     return merged

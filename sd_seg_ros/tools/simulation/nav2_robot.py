@@ -45,13 +45,13 @@ class Nav2Robot:
 
     def __init__(self, stop: Stop) -> None:
         self._stop, self._tracer = stop, TracingCamera(room.CAMERA)
-        self._robot, self._command = Robot(Pose.on_ground(2, -1, 0.5)), Command()
-        self._robot.pose = room.START
+        self.body, self._command = Robot(Pose.on_ground(2, -1, 0.5)), Command()
+        self.body.pose = room.START
         self._outline: np.ndarray | None = None  # complex, in the robot's frame
         self._goals: list[Any] = []
         self._has_clearance, self._tick, self._due_at = False, 0, time.monotonic()
 
-        self._node = node = Camera(fov_deg=room.CAMERA.fov_deg)
+        self.node = node = Camera(fov_deg=room.CAMERA.fov_deg)
         self._tf = node.create_publisher(TFMessage, "/tf", 10)
         self._odometry = node.create_publisher(Odometry, "/odom", 10)
         self._scans = node.create_publisher(LaserScan, "/scan", 10)
@@ -71,11 +71,16 @@ class Nav2Robot:
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
 
-    def cross(self, seed: int) -> dict[str, Any]:
-        """Waits for Nav2 and our nodes, sends a goal, and returns how that went."""
+    def wait_until_ready(self) -> np.ndarray:
+        """For Nav2 and our nodes. Returns the robot's outline."""
         while self._outline is None or not self._has_clearance:
-            self._step(room.WALLS)
-        crossing, nose_m = room.Crossing.of(seed, self._robot.pose), self._outline.real.max()
+            self.step(room.WALLS)
+        return self._outline
+
+    def cross(self, seed: int) -> dict[str, Any]:
+        """Sends a goal, and returns how that went."""
+        outline = self.wait_until_ready()
+        crossing, nose_m = room.Crossing.of(seed, self.body.pose), outline.real.max()
         self._face(crossing.goal)
         earlier, asked_at = self._goal_ids(), -ASK_AGAIN_S
         while not self._goal_ids() - earlier:  # Nav2 drops a goal until all its nodes are active
@@ -84,12 +89,12 @@ class Nav2Robot:
                 _fill(goal.pose.position, goal.pose.orientation, crossing.goal)
                 self._requests.publish(goal)
                 asked_at = time.monotonic()
-            self._step(crossing.obstacles(self._robot.pose, nose_m))
+            self.step(crossing.obstacles(self.body.pose, nose_m))
 
         least_m, start, ending = np.inf, self._tick, "timed out"
         while (self._tick - start) * TICK_S < LONGEST_CROSSING_S:
-            self._step(obstacles := crossing.obstacles(self._robot.pose, nose_m))
-            least_m = min(least_m, gap_m(obstacles, self._robot.pose, self._outline))
+            self.step(obstacles := crossing.obstacles(self.body.pose, nose_m))
+            least_m = min(least_m, gap_m(obstacles, self.body.pose, outline))
             newest = max(
                 self._goals, key=lambda g: (g.goal_info.stamp.sec, g.goal_info.stamp.nanosec)
             )
@@ -106,13 +111,13 @@ class Nav2Robot:
 
     def _face(self, goal: Pose) -> None:
         """By itself, so that the camera sees the box from the moment that it is put there."""
-        while abs(turn := math.remainder(goal.yaw - self._robot.pose.yaw, math.tau)) > 0.1:
-            self._step(room.WALLS, Command(turn=float(np.clip(2 * turn, -1.5, 1.5))))
-        while self._robot.velocity.any():
-            self._step(room.WALLS, Command())
+        while abs(turn := math.remainder(goal.yaw - self.body.pose.yaw, math.tau)) > 0.1:
+            self.step(room.WALLS, Command(turn=float(np.clip(2 * turn, -1.5, 1.5))))
+        while self.body.velocity.any():
+            self.step(room.WALLS, Command())
 
-    def _step(self, obstacles: Sequence[Obstacle], command: Command | None = None) -> None:
-        robot, base = self._robot, self._header("base_link")
+    def step(self, obstacles: Sequence[Obstacle], command: Command | None = None) -> None:
+        robot, base = self.body, self._header("base_link")
         robot.step(self._command if command is None else command)
         odom, in_map = (Header(stamp=base.stamp, frame_id=name) for name in ("odom", "map"))
         correction = robot.pose.then(inverse(robot.odometry))  # as a perfect localisation
@@ -125,7 +130,7 @@ class Nav2Robot:
         self._odometry.publish(message)
         if self._tick % TICKS_A_FRAME == 0:
             rgb, _ = self._tracer(obstacles, robot.pose, self._tick * TICK_S)
-            self._node.send(rgb, base.stamp)
+            self.node.send(rgb, base.stamp)
             self._scans.publish(_scan_message(base, room.scan(robot.pose, BEARINGS)))
 
         self._tick, self._due_at = self._tick + 1, max(self._due_at + TICK_S, time.monotonic())
@@ -136,7 +141,7 @@ class Nav2Robot:
             raise KeyboardInterrupt
 
     def _header(self, frame_id: str) -> Header:
-        return Header(stamp=self._node.get_clock().now().to_msg(), frame_id=frame_id)
+        return Header(stamp=self.node.get_clock().now().to_msg(), frame_id=frame_id)
 
     def _goal_ids(self) -> set[bytes]:
         return {bytes(each.goal_info.goal_id.uuid) for each in self._goals}
@@ -153,7 +158,7 @@ class Nav2Robot:
     def _on_footprint(self, message: PolygonStamped) -> None:
         """The first comes while the robot still stands."""
         if self._outline is None and (points := message.polygon.points):
-            pose = self._robot.pose if message.header.frame_id == "map" else self._robot.odometry
+            pose = self.body.pose if message.header.frame_id == "map" else self.body.odometry
             x, y = pose.inward(np.array([(p.x, p.y) for p in (*points, points[0])])).T
             self._outline = np.interp(np.arange(0, len(points), 0.1), range(len(x)), x + 1j * y)
 
