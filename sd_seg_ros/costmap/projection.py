@@ -19,6 +19,7 @@ from sd_seg_ros.support.errors import InputError
 
 SAMPLES_A_CELL = 2  # along a ray, and across the rays at their far end
 ARCH_STRETCH = 1.5  # how much too far the middle of an arch may look, so also past the range
+LABEL_ERROR = 0.005  # of the root of a picture's area: two pixels of the 480x360 that models see
 HORIZON_DEG = np.arange(-15, 45)  # the elevations at which the horizon is looked for
 
 
@@ -39,6 +40,8 @@ class Projection:
             )
         self.step_m = options.resolution_m / SAMPLES_A_CELL
         self.turn = self.step_m / options.range_m
+        further_pixels = max(0.0, LABEL_ERROR * math.sqrt(math.prod(intrinsics.size)) - 1)
+        self.label_error_deg = math.degrees(further_pixels / intrinsics.matrix[4])  # past a pixel
         self.ranges = np.arange(self.step_m / 2, options.range_m, self.step_m, dtype=np.float32)
 
         right = camera.rotation[:, 0]
@@ -46,7 +49,7 @@ class Projection:
         self.bearings = self._bearings_in_view(heading)
         self.directions = np.column_stack([np.cos(self.bearings), np.sin(self.bearings)])
         self.pixels = self._ground_pixels(self.bearings, self.ranges)
-        self.beyond_m = options.range_m * np.linspace(1, ARCH_STRETCH, 20)
+        self.beyond_m = options.range_m * np.linspace(1, ARCH_STRETCH, 26)
         self.beyond = self._ground_pixels(self.bearings, self.beyond_m)
         self.seen = self.pixels[..., 0] >= 0
         self.rays, self.first = np.arange(len(self.bearings)), self.seen.argmax(1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -41,6 +42,7 @@ class RayScan:
     unplaced: np.ndarray  # and so may stand anywhere nearer
     beside: np.ndarray  # but not in the corridor
     too_near: np.ndarray  # for the depth sensor, by its own word
+    beyond_m: float = math.inf  # how near something in the corridor may be that looks out of range
 
     def fronts(self, projection: Projection, rays: np.ndarray) -> np.ndarray:
         """The points (N, 2) to which these rays' obstacles may reach out.
@@ -61,7 +63,8 @@ def flat_scan(
         options.min_obstacle_m, marked, projection.ranges, projection.solid_angles
     )
     upright, labels = _obstacles(projection, samples, marked, shapes)
-    arched = _fill_arches(upright, labels, projection, beyond, shapes)
+    far_m, far_labels = _out_of_range(projection, beyond)
+    arched = _fill_arches(upright, labels, projection, (far_m, far_labels), shapes)
     contacts = upright.copy()
     contacts[:, 1:] &= ~upright[:, :-1]
     blocked = (marked | upright) & projection.seen
@@ -77,7 +80,11 @@ def flat_scan(
     least_m = np.select([lies_flat, shapes.fixed[labels]], [near_m, near_m.clip(max=ROOM_M)], 0)
     aside_m = abs(projection.points(rays, least_m)[:, 1])
     beside = (least_m > 0) & (aside_m > options.robot_width_m / 2)
-    hidden = np.minimum(shapes.gap_m[labels] / projection.height_m, MOST_OVERHANG)
+    pitch_deg += projection.label_error_deg
+    far = np.flatnonzero(far_m < np.inf)
+    far_x, far_y = projection.points(far, far_m[far]).T
+    far_x -= projection.slack_m(far_m[far], pitch_deg)
+    far_x -= _overhang_m(projection, shapes, far_labels[far], far_m[far])
     return RayScan(
         projection.slack_m(ranges, pitch_deg),
         samples.costs_of(projection.seen & ~blocked, options.doubt_cost),
@@ -87,7 +94,7 @@ def flat_scan(
         nearest_m=np.where(met, near_m, np.inf),
         solid=solid,
         labels=labels,
-        overhang_m=np.minimum(hidden * near_m, shapes.overhang_m[labels]) * solid,
+        overhang_m=_overhang_m(projection, shapes, labels, near_m) * solid,
         drop=np.zeros_like(met),
         shadow_m=np.where(ends[rays, last], ranges[last], ranges[-1]),
         lift_m=np.zeros(len(rays)),
@@ -96,7 +103,25 @@ def flat_scan(
         unplaced=at_edge & ~(lies_flat & beside),
         beside=beside,
         too_near=np.zeros_like(met),
+        beyond_m=float(far_x[abs(far_y) <= options.robot_width_m / 2].min(initial=np.inf)),
     )
+
+
+def _overhang_m(
+    projection: Projection, shapes: Shapes, labels: np.ndarray, range_m: np.ndarray
+) -> np.ndarray:
+    hidden = np.minimum(shapes.gap_m[labels] / projection.height_m, MOST_OVERHANG)
+    return np.minimum(hidden * range_m, shapes.overhang_m[labels])
+
+
+def _out_of_range(projection: Projection, beyond: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """Each ray's range, or inf, and label of what hides most of the ground behind it there."""
+    obstacle, seen = beyond.costs == OBSTACLE, projection.beyond[..., 0] >= 0
+    lead = (2 * obstacle - seen)[:, ::-1].cumsum(1)[:, ::-1]  # over other samples, from there on
+    tall = obstacle & (lead > 0)
+    foot = tall.argmax(1)
+    range_m = np.where(tall.any(1), projection.beyond_m[np.maximum(foot - 1, 0)], np.inf)
+    return range_m, beyond.labels[projection.rays, foot]
 
 
 def _obstacles(
@@ -118,18 +143,22 @@ def _obstacles(
 
 
 def _fill_arches(
-    upright: np.ndarray, labels: np.ndarray, projection: Projection, beyond: Samples, shapes: Shapes
+    upright: np.ndarray,
+    labels: np.ndarray,
+    projection: Projection,
+    beyond: tuple[np.ndarray, np.ndarray],
+    shapes: Shapes,
 ) -> np.ndarray:
     """Between a car's wheels, a ray runs on beneath it, and would put it too far away.
 
     So in the corridor, an obstacle begins where it touches the ground on both sides of the ray.
     Returns the rays on which that is much nearer. Two walls that meet in a corner are no arch.
     """
-    rays, first, far = projection.rays, upright.argmax(1), beyond.costs == OBSTACLE
-    in_range, further = upright[rays, first], far.argmax(1)
-    first = np.where(in_range, first, projection.beyond_m[further] / projection.step_m).astype(int)
-    kinds = np.where(in_range, labels, beyond.labels[rays, further])
-    standing = (in_range | far[rays, further]) & shapes.may_arch[kinds]
+    rays, first, (far_m, far_labels) = projection.rays, upright.argmax(1), beyond
+    in_range = upright[rays, first]
+    first = np.where(in_range, first, far_m.clip(max=1e3) / projection.step_m).astype(int)
+    kinds = np.where(in_range, labels, far_labels)
+    standing = (in_range | (far_m < np.inf)) & shapes.may_arch[kinds]
     met = np.flatnonzero(standing & (first > projection.first))
     near_m = ((first[met] + 0.5) * projection.step_m).astype(np.float32)
     ahead = abs(projection.points(met, near_m)[:, 1]) <= projection.options.robot_width_m / 2

@@ -37,6 +37,16 @@ def test_it_is_never_farther_than_an_obstacle_that_is_in_the_picture(mount, x, y
         assert found.clearance.metres > 0.75 * x
 
 
+@pytest.mark.parametrize("scale", [1, 4])
+def test_it_allows_for_a_models_coarse_outlines_whatever_the_cameras_size(scale):
+    labels = render(Intrinsics.ideal((360, 480), 70), CAMERA, [wall(6)])[0]
+    labels = np.vstack([labels[2:], labels[-2:]])  # the wall's foot is two pixels too high
+    large = labels.repeat(scale, 0).repeat(scale, 1)
+    intrinsics = Intrinsics.ideal(large.shape, 70)
+    found = surroundings(Maps(large), intrinsics, CAMERA, pitch_uncertainty_deg=0)
+    assert 5.7 < found.clearance.metres <= 6
+
+
 @pytest.mark.parametrize("x", [0.1, 0.25, 0.6])
 def test_a_wall_before_the_visible_ground_is_reported_no_farther(x):
     found = look(labels_of(wall(x)))
@@ -111,6 +121,13 @@ def test_a_board_on_legs_ends_it_though_its_lower_edge_looks_out_of_range(range_
     assert 3.3 < clearance(board, *legs).metres <= 4
     assert clearance(board, *legs).ended_by == "obstacle: furniture"
     assert clearance(*legs) == (pytest.approx(range_m), "end_of_view")
+
+
+@pytest.mark.parametrize("x", [4.9, 5.1, 5.4])
+def test_a_cars_bumper_is_allowed_for_also_where_its_wheels_are_out_of_range(x):
+    labels = labels_of(block(x, size=(1, 1.7, 1.4)))
+    near, far = (look(labels, names=named("car"), range_m=each).clearance for each in (5, 10))
+    assert far.metres < 4 and near.metres == pytest.approx(far.metres, abs=0.2)
 
 
 def named(name):
