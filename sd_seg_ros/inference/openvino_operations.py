@@ -36,7 +36,7 @@ def most_probable_packed(mean: Tensor, stride: int) -> tuple[Tensor, Tensor]:
     slots = 1 << (classes - 1).bit_length()
     spacing = slots * ((2 * stride) ** 2 if stride > 1 else 1)
     levels = 2**23 // spacing
-    if levels < 2**11:  # too many classes to leave the probability its precision
+    if levels < 2**12:  # too many classes to leave the probability its precision
         return most_probable(mean, stride)
     tags = torch.arange(classes - 1, -1, -1.0)[:, None]  # so that a tie goes to the first class
     keys = (mean[0].flatten(1) * levels).round() * spacing

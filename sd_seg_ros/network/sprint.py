@@ -12,7 +12,7 @@ from typing import ClassVar
 
 from torch import nn
 
-from sd_seg_ros.network.blocks import Add, AddUpsampled, conv, dense_pair, inverted_residual
+from sd_seg_ros.network.blocks import AddUpsampled, conv, dense_pair, inverted_residual
 from sd_seg_ros.network.graph import IMAGE, Network, Step
 from sd_seg_ros.support.settings import Settings, setting
 
@@ -35,11 +35,10 @@ class Sprint(Settings):
     blocks_32: int = setting(4, "Random blocks at 1/32.", 1, 16)
     expansion: int = setting(2, "Hidden width of a random block, over its own.", 2, 8)
     stochastic_depth: float = setting(0.5, "Drop rate of every random block.", 0, 0.9)
-    sharp: bool = setting(True, "Logits at 1/4 of the frame's size, instead of 1/8.")
     unknown: bool = setting(False, "Also say where there is a thing of none of the classes.")
 
     def build(self, classes: int) -> Network:
-        network = Network(output_stride=4 if self.sharp else 8, has_unknown=self.unknown)
+        network = Network(output_stride=4, has_unknown=self.unknown)
         outputs = classes + self.unknown
         c2, c4, c8 = self.channels_2, self.channels_4, self.channels_8
         c16, c32, decoder = self.channels_16, self.channels_32, self.decoder_channels
@@ -54,8 +53,7 @@ class Sprint(Settings):
         network.trunk = (x2, x4, x8)
 
         detail = add("detail8", conv(c8, c4, relu=False), x8)
-        if self.sharp:
-            detail = add("detail4", AddUpsampled(), detail, x4)
+        detail = add("detail4", AddUpsampled(), detail, x4)
         detail = add("detail_logits", _classifier(c4, outputs), detail)
         lateral8 = add("lateral8", conv(c8, decoder, relu=False), x8)
 
@@ -70,7 +68,7 @@ class Sprint(Settings):
         x = add("decoder16", inverted_residual(c16, c16, decoder), x)
         x = add("up8", AddUpsampled(), x, lateral8)
         x = add("pass_logits", _classifier(decoder, outputs), x)
-        add("logits", AddUpsampled() if self.sharp else Add(), x, detail)
+        add("logits", AddUpsampled(), x, detail)
         return network
 
     def _add_random_blocks(

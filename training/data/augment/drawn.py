@@ -17,41 +17,6 @@ def drawn_thing(random: Random) -> np.ndarray:
     return (_banded_post, _lump, _block)[random.choice(3, p=(0.2, 0.35, 0.45))](random)
 
 
-def drawn_stand(random: Random) -> np.ndarray:
-    """A table, a stool, a trolley or a stand, as uint8 RGBA: mostly thin legs, and air."""
-    rgba, metal = np.zeros((3 * SIDE, 3 * SIDE, 4), np.uint8), random.choice((25, 60, 150, 220))
-    width, height = random.uniform((0.15, 0.45), (0.6, 0.72))
-    thickness, on_castors = int(random.integers(3, 10)), random.random() < 0.5
-    colour = metal * random.uniform(0.85, 1.1, 3)
-
-    def bar(*points: np.ndarray, rgb: np.ndarray = colour, extra: int = 0) -> None:
-        line = (np.array(points) * len(rgba)).astype(np.int32)
-        lit = [*rgb * random.uniform(0.7, 1.05), 255]
-        cv2.polylines(rgba, [line], False, lit, thickness + extra, cv2.LINE_AA)
-
-    def on_ground(centre: np.ndarray, reach: float, count: int) -> np.ndarray:
-        turns = random.uniform(0, np.pi) + np.arange(count) * 2 * np.pi / count
-        return centre + reach * np.column_stack([np.cos(turns), 0.35 * np.sin(turns)])
-
-    count, up = random.choice((1, 2, 4)), np.array([0, -height])
-    posts = on_ground(np.array([0.5, 0.85]), width / 2 * (count > 1), count)
-    for post in posts:
-        bar(post, post + up)
-        feet = on_ground(post, 0.16, 5 if count == 1 else 2) if count < 4 else [post]
-        for foot in feet:
-            bar(post, foot)
-            if on_castors:
-                bar(foot + np.r_[0, 0.02], foot + np.r_[0, 0.025], rgb=np.full(3, 30.0), extra=5)
-    for level in random.uniform(0.1, 0.7, random.integers(3)):
-        bar(*(posts + level * up), posts[0] + level * up)
-    top = on_ground(np.array([0.5, 0.85]), width / 2, 4) if count == 1 else posts
-    slab = np.vstack([top + up, top + up * random.uniform(0.45 if count == 2 else 0.85, 0.97)])
-    plain = random.uniform(30, 240) * random.uniform(0.8, 1.05, 3)
-    cv2.fillPoly(rgba, [cv2.convexHull((slab * len(rgba)).astype(np.int32))], [*plain, 255])
-    left, first, columns, rows = cv2.boundingRect(rgba[:, :, 3])
-    return rgba[first : first + rows, left : left + columns]
-
-
 def _block(random: Random) -> np.ndarray:
     """A brick, a plank, a crate or a carton: a front, a top and a side, each in its own light."""
     width, height = SIDE * random.uniform(0.5, 0.75), SIDE * random.uniform(0.12, 0.75)

@@ -1,4 +1,4 @@
-"""What a robot meets and the sets seldom show: shiny and patterned floors, railings, thin legs."""
+"""What a robot meets and the sets seldom show: shiny and patterned floors, gates and railings."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ import numpy as np
 
 from sd_seg_ros.costmap.costs import free_classes
 from sd_seg_training.data import Split
-from sd_seg_training.data.augment.compositing import Random, fitted, set_in, solid
-from sd_seg_training.data.augment.drawn import drawn_stand
+from sd_seg_training.data.augment.compositing import Random, solid
 
 LEAST_GROUND = 0.05  # of a crop
 
@@ -18,9 +17,7 @@ class Scenery:
         main, names = split.labels_table.main, [name.lower() for name in split.classes]
         self._is_ground = np.isin(main, free_classes(names))
         self._is_paved = self._is_ground & ~np.isin(main, np.flatnonzero(np.isin(names, "road")))
-        self._fence, self._furniture = (
-            names.index(name) if name in names else None for name in ("fence", "furniture")
-        )
+        self._fence = names.index("fence") if "fence" in names else None
 
     def change(self, rgb: np.ndarray, labels: np.ndarray, random: Random) -> None:
         """Changes a uint8 crop and its labels in place."""
@@ -29,9 +26,6 @@ class Scenery:
             return
         if random.random() < 0.3 and (paved := self._is_paved[labels]).mean() > LEAST_GROUND:
             _lay_tiles(rgb, solid(paved), random)
-        if self._furniture is not None and random.random() < 0.4:
-            labels[_put_up_stand(rgb, self._is_paved[labels], random)] = self._furniture
-            ground = self._is_ground[labels]
         if random.random() < 0.45:
             _polish(rgb, solid(ground), random)
         if self._fence is not None and random.random() < 0.2:
@@ -75,19 +69,6 @@ def _polish(rgb: np.ndarray, ground: np.ndarray, random: Random) -> None:
     blur = int(random.integers(2, 12))
     fading = np.exp((foot - y) / (side * random.uniform(0.15, 1)))
     _mix(rgb, cv2.blur(mirrored, (blur, 2 * blur)), ground * fading * random.uniform(0.15, 0.55))
-
-
-def _put_up_stand(rgb: np.ndarray, ground: np.ndarray, random: Random) -> np.ndarray:
-    """Returns the pixels that it covers. The nearer its foot, the larger it is."""
-    if not len(spots := np.argwhere(ground[::4, ::4]) * 4):
-        return np.zeros_like(ground)
-    row, column = spots[random.integers(len(spots))].tolist()
-    below_horizon = row - spots[0, 0] + 0.15 * len(rgb)
-    stand = fitted(drawn_stand(random), below_horizon * random.uniform(0.8, 2.2))
-    picture = rgb.astype(np.float32)
-    covered = set_in(picture, stand, (row, column), random)
-    rgb[:] = cv2.convertScaleAbs(cv2.max(picture, 0))
-    return covered
 
 
 def _put_up_railing(rgb: np.ndarray, ground: np.ndarray, random: Random) -> np.ndarray:
