@@ -28,6 +28,7 @@ EDGE_LINES = 24  # within which an obstacle on the picture's lower edge must be 
 THICKNESS_M = 0.3  # of what counts as one obstacle along a ray
 LEVEL_M = 0.025  # ground this near to the fitted plane is level
 FLECK_M = 0.3  # the largest false obstacle that level ground overrules, as an upright square
+AFLOAT_M = 0.2  # over the ground, from where a speck may be a stereo camera's false match
 REFLECTION_M = 0.25  # the largest, as a square on the ground
 PLANE_RANGE, LEAST_PLANE_POINTS = 6, 200  # in camera heights; of every fourth ray and line
 
@@ -105,6 +106,8 @@ class DepthProjection:
         floor_m = _take(floor_m, _latest(free))
         lift_m = height_m - _take(floor_m, self._samples(range_m))
         obstacles = placed & (steep | labelled_obstacle) & (lift_m <= flat.options.robot_height_m)
+        afloat = obstacles & (lift_m > AFLOAT_M)
+        obstacles &= ~smaller_than(flat.options.min_obstacle_m, afloat, range_m, self._solid_angles)
         ledges = self._scattered(drops, drop_m)
         contacts = self._scattered(obstacles, range_m) | ledges
         free &= ~contacts

@@ -66,6 +66,11 @@ def test_an_overhang_blocks_a_robot_that_is_too_high_for_it(look):
     assert look(beam, robot_height_m=1.0).clearance.metres > 7
 
 
+def test_a_speck_in_the_air_is_no_obstacle_but_a_thin_chain_is(look):
+    assert look(block(1, size=(0.01, 0.025, 0.025), lift=1)).clearance.metres > 7
+    assert 0.9 < look(block(1, size=(0.01, 2, 0.025), lift=1)).clearance.metres <= 1
+
+
 @pytest.mark.parametrize("drop", [0.17, 1.0])
 def test_a_drop_ends_the_clearance_and_what_it_hides_is_unknown(look, drop):
     found = look(bend=(2.5, drop, 0))
