@@ -1,5 +1,6 @@
 # Nav2 on Jazzy, with the camera beside a scanner. `nav2.launch.py` adds this to your own
 # parameters: yours win, but for the four marked "required", and your lists only gain our entry.
+# It also raises the docking server's `dock_collision_threshold` to at least 0.45 m.
 
 controller_server:
   ros__parameters:
