@@ -38,7 +38,7 @@ def seen_clearance(projection: Projection, scan: RayScan, classes: Sequence[str]
     width_m = projection.options.robot_width_m
     ends = [
         Clearance(projection.reach_m, "end_of_view"),
-        Clearance(max(0.0, scan.beyond_m), "obstacle"),
+        clearance_before(*scan.beyond, width_m, "obstacle"),
         clearance_before(edge, projection.step_m, width_m, "below_view"),
     ]
     # Each ray's first obstacle, and the ground that is hidden or in doubt.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import cv2
@@ -42,7 +41,8 @@ class RayScan:
     unplaced: np.ndarray  # and so may stand anywhere nearer
     beside: np.ndarray  # but not in the corridor
     too_near: np.ndarray  # for the depth sensor, by its own word
-    beyond_m: float = math.inf  # how near something in the corridor may be that looks out of range
+    # Points (N, 2) of what looks out of range, and how much nearer each may be
+    beyond: tuple[np.ndarray, np.ndarray] = np.zeros((0, 2)), np.zeros(0)
 
     def fronts(self, projection: Projection, rays: np.ndarray) -> np.ndarray:
         """The points (N, 2) to which these rays' obstacles may reach out.
@@ -82,9 +82,8 @@ def flat_scan(
     beside = (least_m > 0) & (aside_m > options.robot_width_m / 2)
     pitch_deg += projection.label_error_deg
     far = np.flatnonzero(far_m < np.inf)
-    far_x, far_y = projection.points(far, far_m[far]).T
-    far_x -= projection.slack_m(far_m[far], pitch_deg)
-    far_x -= _overhang_m(projection, shapes, far_labels[far], far_m[far])
+    nearer_m = projection.slack_m(far_m[far], pitch_deg)
+    nearer_m += _overhang_m(projection, shapes, far_labels[far], far_m[far])
     return RayScan(
         projection.slack_m(ranges, pitch_deg),
         samples.costs_of(projection.seen & ~blocked, options.doubt_cost),
@@ -103,7 +102,7 @@ def flat_scan(
         unplaced=at_edge & ~(lies_flat & beside),
         beside=beside,
         too_near=np.zeros_like(met),
-        beyond_m=float(far_x[abs(far_y) <= options.robot_width_m / 2].min(initial=np.inf)),
+        beyond=(projection.points(far, far_m[far]), nearer_m),
     )
 
 
@@ -152,7 +151,8 @@ def _fill_arches(
     """Between a car's wheels, a ray runs on beneath it, and would put it too far away.
 
     So in the corridor, an obstacle begins where it touches the ground on both sides of the ray.
-    Returns the rays on which that is much nearer. Two walls that meet in a corner are no arch.
+    That changes `upright`, and `labels` where the ray had met nothing within range.
+    Returns the rays on which it is much nearer. Two walls that meet in a corner are no arch.
     """
     rays, first, (far_m, far_labels) = projection.rays, upright.argmax(1), beyond
     in_range = upright[rays, first]
