@@ -9,18 +9,23 @@ from torch import Tensor, nn
 
 from sd_seg_ros.network.graph import Network
 
+_QUICK = (1, 1), (3, 3)  # the stride and the kernel of a depthwise layer that is fast in 16 bits
+
 
 def prepare_for_training(network: Network, device: torch.device) -> None:
     """Moves the network to the device. What it computes, and its state's names, stay the same."""
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if device.type != "cpu":
         return
+    if network.backbone is not None and not network.backbone.is_frozen:
+        for block in network.backbone.blocks.blocks:
+            block.attn.fused_attn = False  # whose gradient would take half of a step
     for layer in network.layers.values():
         layer.register_forward_hook(_keep_gradient_dense)
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d) and layer.kernel_size == layer.stride == (1, 1):
             layer.forward = partial(_pointwise, layer)  # type: ignore[method-assign]
-        elif getattr(layer, "groups", 1) > 1 and layer.stride != (1, 1):
+        elif getattr(layer, "groups", 1) > 1 and (layer.stride, layer.kernel_size) != _QUICK:
             layer.forward = partial(_at_full_precision, layer)
 
 
@@ -39,6 +44,6 @@ def _pointwise(layer: nn.Conv2d, x: Tensor) -> Tensor:
 
 
 def _at_full_precision(layer: nn.Module, x: Tensor) -> Tensor:
-    """Going up in size takes a depthwise layer, or its gradient, ten times as long in 16 bits."""
+    """For a depthwise layer that would take up to ten times as long in 16 bits."""
     with torch.autocast("cpu", enabled=False):
         return type(layer).forward(layer, x.to(next(layer.parameters()))).to(x)

@@ -144,8 +144,10 @@ class Trainer:
                 if recipe.anchor:
                     with torch.no_grad():
                         pretrained = network.backbone(images, pretrained=True)
-                    drift = 1 - functional.cosine_similarity(tokens, pretrained)
-                    loss = recipe.anchor * drift.mean()
+                    # Tap by tap, or the first one's larger values would hide the last one's drift
+                    width = network.backbone.embed.out_channels
+                    pair = (each.movedim(1, -1).reshape(-1, width) for each in (tokens, pretrained))
+                    loss = recipe.anchor * (1 - functional.cosine_similarity(*pair).mean())
             logits = self._forward(images, masks, tokens)
             if self._retention:
                 loss = loss + self._retention.loss(logits, images, masks, tokens)
