@@ -42,8 +42,6 @@ class Recipe(Settings):
     bad_light: float = setting(0.0, "Share of crops that are hazy, burnt out or grainy.", 0, 1)
     robot_views: float = setting(0.0, "Share of crops as a small robot would see them.", 0, 1)
     frozen_layers: int = setting(0, "The first layers of `init`, which stay as they are.", 0, 100)
-    backbone_rate: float = setting(0.0, "Peak rate of a backbone's adapters. 0: frozen.", 0, 1)
-    anchor: float = setting(0.0, "Weight of keeping a backbone near its pretrained tokens.", 0, 100)
     learning_rate: float = setting(8e-3, "Peak rate.", 0, 1)
     weight_decay: float = setting(0.1, "Decay of the weights.", 0, 1)
     warmup_steps: int = setting(50, "Steps over which the rate rises.", 0, 10**6)
@@ -74,8 +72,6 @@ class Recipe(Settings):
         super().__post_init__()
         if self.disagreement and self.class_weights_until == 1:
             raise InputError("disagreement is taught after class_weights_until, so lower that")
-        if self.backbone_rate and self.distinct_crops:
-            raise InputError("distinct_crops reuses a frozen backbone's tokens: set it to 0")
         if self.min_scale > self.max_scale:
             raise InputError(f"min_scale {self.min_scale} is above max_scale {self.max_scale}")
 

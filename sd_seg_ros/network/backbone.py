@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sd_seg_ros.network.pretrained import BACKBONES
-from sd_seg_ros.network.tuning import BlockTuning
 
 PATCH = 14  # pixels of the transformer's own input
 PREFIX_TOKENS = 5  # a class token and four registers, before the patches'
@@ -19,8 +18,8 @@ PREFIX_TOKENS = 5  # a class token and four registers, before the patches'
 class Backbone(nn.Module):
     """Maps images to a token for each `token_size` pixels: the outputs of `taps`, side by side.
 
-    The pretrained weights are buffers that do not persist. So nothing trains them, and no weights
-    file or checkpoint holds them. Only `tuning` is trained and stored.
+    Its weights are buffers that do not persist. So nothing trains them, and no weights file or
+    checkpoint holds them.
 
     In the top `sparse_top` of the picture, where a robot does not drive, one token serves two rows.
     """
@@ -31,9 +30,6 @@ class Backbone(nn.Module):
         token_size: int,
         taps: tuple[int, ...],
         folder: str = "",
-        *,
-        adapter_rank: int = 0,
-        mlp_share: float = 1.0,
         sparse_top: float = 0.0,
     ) -> None:
         super().__init__()
@@ -52,49 +48,23 @@ class Backbone(nn.Module):
         self.prefix = nn.Parameter(torch.cat([whole.cls_token, whole.reg_token], 1))
         self._learnt_positions = whole.pos_embed.detach()  # stays float32, and on the CPU
         self._positions: dict[tuple[object, ...], Tensor] = {}
-        self.is_frozen = not adapter_rank and mlp_share == 1
-        tuned = () if self.is_frozen else self.blocks.blocks
-        tuning = nn.ModuleList(BlockTuning(block, adapter_rank, mlp_share) for block in tuned)
         for module in self.modules():
             for key, weight in list(module.named_parameters(recurse=False)):
                 delattr(module, key)
                 module.register_buffer(key, weight.detach(), persistent=False)
-        self.tuning = tuning
 
-    def forward(self, images: Tensor, pretrained: bool = False) -> Tensor:
-        """Until it is frozen, `pretrained` gives the tokens without the tuning."""
+    def forward(self, images: Tensor) -> Tensor:
         rows, columns = (max(1, round(int(side) / self.token_size)) for side in images.shape[2:])
         pairs = round(rows * self.sparse_top / 2)
         images = functional.interpolate(images, (PATCH * rows, PATCH * columns), mode="bilinear")
         x = self.embed(_halve_top(images, PATCH * pairs)).flatten(2).transpose(1, 2)
         x = x + self._positions_for(rows, columns, pairs, x)
-        x = torch.cat([self.prefix.expand(x.shape[0], -1, -1), x], 1)
-        if self.is_frozen or pretrained:
-            x = self.blocks(x)
-        else:
-            x = torch.func.functional_call(self.blocks, self._tuned_weights(), x)
+        x = self.blocks(torch.cat([self.prefix.expand(x.shape[0], -1, -1), x], 1))
         x = x[:, (pairs - rows) * columns :].reshape(-1, rows - pairs, columns, self.channels)
         if pairs:
             twice = torch.stack([x[:, :pairs]] * 2, 2).flatten(1, 2)
             x = torch.cat([twice, x[:, pairs:]], 1)
         return x.permute(0, 3, 1, 2)
-
-    @torch.no_grad()
-    def freeze(self) -> None:
-        """Writes the tuning into the blocks, so that it costs nothing at run time."""
-        if not self.is_frozen:
-            for name, weight in self._tuned_weights().items():
-                layer, _, key = name.rpartition(".")
-                setattr(self.blocks.get_submodule(layer), key, weight.clone())
-        self.is_frozen = True
-        self.tuning.requires_grad_(False)
-
-    def _tuned_weights(self) -> dict[str, Tensor]:
-        return {
-            f"blocks.{number}.{name}": weight
-            for number, tuning in enumerate(self.tuning)
-            for name, weight in tuning(dict(self.blocks.blocks[number].named_buffers())).items()
-        }
 
     def _positions_for(self, rows: int, columns: int, pairs: int, like: Tensor) -> Tensor:
         """Resampled once for each grid, so that a CUDA graph captures no transfer."""

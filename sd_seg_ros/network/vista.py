@@ -36,23 +36,12 @@ class Vista(Settings):
     stochastic_depth: float = setting(0.5, "Drop rate of every random block.", 0, 0.9)
     unknown: bool = setting(True, "Also say where there is a thing of none of the classes.")
     site_head: bool = setting(False, "A second head, for a site's own classes.")
-    hidden_channels: int = setting(0, "Width inside a random block. 0: twice `channels`.", 0, 4096)
-    adapter_rank: int = setting(0, "Rank of the backbone's trained update. 0: none.", 0, 256)
-    mlp_share: float = setting(1.0, "Share of the backbone's MLP units that are kept.", 0.1, 1)
     sparse_top: float = setting(0.0, "Top share of the picture with half the tokens.", 0, 0.5)
 
     def build(self, classes: int, backbone_dir: str = "") -> Network:
         network = Network(output_stride=2 if self.sharp else 4, has_unknown=self.unknown)
         taps = tuple(self.depth * third // 3 for third in (1, 2, 3))
-        backbone = Backbone(
-            self.backbone,
-            self.token_size,
-            taps,
-            backbone_dir,
-            adapter_rank=self.adapter_rank,
-            mlp_share=self.mlp_share,
-            sparse_top=self.sparse_top,
-        )
+        backbone = Backbone(self.backbone, self.token_size, taps, backbone_dir, self.sparse_top)
         network.add(Step(BACKBONE, (IMAGE,)), backbone)
         network.trunk, outputs = ("project",), classes + self.unknown
         logits = self._add_head(network, "", backbone.channels, outputs)
@@ -77,7 +66,7 @@ class Vista(Settings):
         detail = residual("detail", dense_pair(fine), detail)
 
         for index in range(self.blocks):
-            block = inverted_residual(width, self.hidden_channels or 2 * width, width)
+            block = inverted_residual(width, 2 * width, width)
             x = residual(f"block_{index}", block, x, self.stochastic_depth)
         spread = conv(width, fine * self.cells**2, relu=False)
         x = add("spread", nn.Sequential(spread, nn.PixelShuffle(self.cells)), x)

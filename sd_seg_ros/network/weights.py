@@ -128,8 +128,6 @@ def load_model(path: Path, backbone_dir: str = "") -> Model:
     try:
         model = _build(description, path.stem, backbone_dir)
         model.network.load_state_dict({k: v for k, v in tensors.items() if RANGES not in k})
-        if model.network.backbone is not None:
-            model.network.backbone.freeze()
         ranges = {k.removeprefix(RANGES): v for k, v in tensors.items() if RANGES in k}
         model = replace(model, ranges=ranges)
         move_onto_grid(model.network, model.backbone_ranges)  # the file holds the others so

@@ -18,10 +18,7 @@ from sd_seg_training.data.mixture import load_mixture
 from sd_seg_training.recipe import Recipe
 from sd_seg_training.runs.config import load_run
 from sd_seg_training.set_config import SetConfig
-from sd_seg_training.train.narrowing import best_units
-from sd_seg_training.train.trainer import Trainer
 from support.commands import sd_seg_train
-from support.models import TINY_VISTA
 
 CPU = torch.device("cpu")
 SKY, ROAD, PEDESTRIAN, FLOOR = 0, 3, 9, 11
@@ -85,28 +82,6 @@ def test_a_robots_views_keep_labels_on_their_pixels(toy_data):
     assert (
         red[labels == PEDESTRIAN].float().mean() > 0.75 > 0.02 > red[labels == SKY].float().mean()
     )
-
-
-def test_units_that_others_stand_in_for_are_dropped_without_loss():
-    generator = torch.Generator().manual_seed(0)
-    free = torch.randn(4000, 40, generator=generator).double()
-    inputs, weight = torch.cat([free, free[:, :32] * 2], 1), torch.randn(5, 72).double()
-    units, refitted = best_units(weight, inputs.T.cov(), 40)
-    assert (inputs[:, units] @ refitted.T - inputs @ weight.T).std() < 0.05 * (
-        inputs @ weight.T
-    ).std()
-
-
-def test_adapters_learn_and_resume_exactly(toy_data, tmp_path):
-    recipe = Recipe(steps=4, backbone_rate=0.001, anchor=1, **SMALL)
-    architecture, split = TINY_VISTA.updated({"adapter_rank": 2}), load_split(toy_data, "val")
-    whole, resumed = (Trainer(architecture, split, recipe, 0, CPU) for _ in range(2))
-    whole.step(), whole.step(), whole.save(tmp_path / "checkpoint")
-    resumed.resume(tmp_path / "checkpoint")
-    assert [whole.step(), whole.step()] == pytest.approx([resumed.step(), resumed.step()], rel=1e-4)
-    assert all(each.any() for each in whole.model.network.backbone.parameters())
-    with pytest.raises(InputError, match="set adapter_rank"):
-        Trainer(TINY_VISTA, split, recipe, 0, CPU)
 
 
 def test_one_command_trains_the_teacher_and_each_stage(capsys, toy_data, rooms, tmp_path):

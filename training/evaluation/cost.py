@@ -11,11 +11,10 @@ from sd_seg_ros.network.graph import Network
 
 
 def parameters(network: Network) -> int:
-    """Those that run. A backbone's are buffers, which already include its tuning."""
+    """With a backbone's, which are buffers."""
     count = sum(weight.numel() for weight in network.parameters())
     if (backbone := network.backbone) is not None:
         count += sum(each.numel() for each in backbone.buffers())
-        count -= sum(each.numel() for each in backbone.tuning.state_dict().values())
     return count
 
 

@@ -22,13 +22,8 @@ class FeatureExtractor:
         assert isinstance(model.network.backbone, Backbone)
         self._normalise, self._dtype = model.normalise, dtype or torch.float32
         self._backbone = copy.deepcopy(model.network.backbone).to(device).eval()
-        self._backbone.freeze()
         if device.type == "cpu" and find_spec("openvino"):  # it takes 60% of torch's time
-            tuning = [
-                each.numpy().tobytes() for each in self._backbone.tuning.state_dict().values()
-            ]
-            source, taps = self._backbone.identity[0], self._backbone.blocks.taps
-            key = source, taps, hash(tuple(tuning)), dtype == torch.bfloat16
+            key = self._backbone.identity[0], self._backbone.blocks.taps, dtype == torch.bfloat16
             if key not in _COMPILED:
                 _COMPILED[key] = _Compiled(self._backbone, key[-1])
             self._backbone.blocks = _COMPILED[key]

@@ -17,9 +17,6 @@ def prepare_for_training(network: Network, device: torch.device) -> None:
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if device.type != "cpu":
         return
-    if network.backbone is not None and not network.backbone.is_frozen:
-        for block in network.backbone.blocks.blocks:
-            block.attn.fused_attn = False  # whose gradient would take half of a step
     for layer in network.layers.values():
         layer.register_forward_hook(_keep_gradient_dense)
     for layer in network.modules():

@@ -61,15 +61,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 def build_optimisers(network: Network, classes: int, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    """A group's `share` is that of the recipe's rate."""
-    adapters = list(network.backbone.parameters()) if network.backbone is not None else []
-    for_backbone: list[torch.optim.Optimizer] = []
-    if recipe.backbone_rate:
-        group = {"params": adapters, "share": recipe.backbone_rate / recipe.learning_rate}
-        for_backbone = [torch.optim.AdamW([group], betas=(0.9, 0.99), weight_decay=0.05)]
     if recipe.optimiser == "rmsprop":  # the paper's: torch's defaults, and decay on every weight
-        own = _others(network, adapters)
-        return [torch.optim.RMSprop(own, weight_decay=recipe.weight_decay), *for_backbone]
+        return [torch.optim.RMSprop(network.parameters(), weight_decay=recipe.weight_decay)]
     # The layers that read pixels or give logits are no hidden matrices: they go to AdamW.
     dense = [
         layer.weight
@@ -81,14 +74,9 @@ def build_optimisers(network: Network, classes: int, recipe: Recipe) -> list[tor
         and layer.out_channels != classes
         and not (network.has_unknown and layer.bias is not None)
     ]
-    rest = _others(network, [*dense, *adapters])
+    taken = set(dense)
+    rest = [weight for weight in network.parameters() if weight not in taken]
     return [
         Muon(dense, recipe.weight_decay),
         torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.01, foreach=True),
-        *for_backbone,
     ]
-
-
-def _others(network: Network, weights: Iterable[Tensor]) -> list[Tensor]:
-    taken = set(weights)
-    return [weight for weight in network.parameters() if weight not in taken]

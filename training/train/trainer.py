@@ -12,7 +12,6 @@ import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from sd_seg_ros.network.presets import Architecture
 from sd_seg_ros.network.weights import Model, read_tensors
@@ -31,7 +30,6 @@ from sd_seg_training.train.feature_extractor import FeatureExtractor
 from sd_seg_training.train.loader import load_batches
 from sd_seg_training.train.loss import SegmentationLoss
 from sd_seg_training.train.memory_format import prepare_for_training
-from sd_seg_training.train.narrowing import narrow
 from sd_seg_training.train.optimiser import build_optimisers
 from sd_seg_training.train.passes import disagreement_loss, mean_of_passes
 from sd_seg_training.train.retention import Retention
@@ -39,7 +37,6 @@ from sd_seg_training.train.transfer import take_over
 
 CHECKPOINT_VERSION = 1
 CHECKPOINT_KEY = "sd_seg_training"
-NARROWING_BATCHES, NARROWING_BATCH = 16, 16
 
 
 class Trainer:
@@ -98,12 +95,7 @@ class Trainer:
         self._batches: Iterator[tuple[Tensor, Tensor]] | None = None
         self._dtype = training_dtype(recipe.precision, device)
         self.extractor, self._cache = None, None
-        if init is None and getattr(architecture, "mlp_share", 1) < 1:
-            self._narrow_backbone(split)
-        if recipe.backbone_rate and not getattr(architecture, "adapter_rank", 0):
-            raise InputError("backbone_rate trains a backbone's adapters: set adapter_rank")
-        if network.backbone is not None and not recipe.backbone_rate:
-            network.backbone.freeze()
+        if network.backbone is not None:
             self.extractor = FeatureExtractor(self.model, device, self._dtype)
             if crop_cache and recipe.distinct_crops and isinstance(self._samples, Crops):
                 self._cache = CropCache(
@@ -139,15 +131,6 @@ class Trainer:
         masks = {name: mask.to(self.device, non_blocking=True) for name, mask in masks.items()}
         loss = torch.zeros((), device=self.device)
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype is not None):
-            if tokens is None and network.backbone is not None:
-                tokens = network.backbone(images)
-                if recipe.anchor:
-                    with torch.no_grad():
-                        pretrained = network.backbone(images, pretrained=True)
-                    # Tap by tap, or the first one's larger values would hide the last one's drift
-                    width = network.backbone.embed.out_channels
-                    pair = (each.movedim(1, -1).reshape(-1, width) for each in (tokens, pretrained))
-                    loss = recipe.anchor * (1 - functional.cosine_similarity(*pair).mean())
             logits = self._forward(images, masks, tokens)
             if self._retention:
                 loss = loss + self._retention.loss(logits, images, masks, tokens)
@@ -159,8 +142,7 @@ class Trainer:
             raise InputError(f"training diverged at step {step}: lower the recipe's learning_rate")
         self._scaler.scale(loss).backward()
         for optimiser in self._optimisers:
-            group = optimiser.param_groups[0]
-            group["lr"] = recipe.rate_at(step, self.steps_per_epoch) * group.get("share", 1)
+            optimiser.param_groups[0]["lr"] = recipe.rate_at(step, self.steps_per_epoch)
             self._scaler.step(optimiser)
         self._scaler.update()
         if self._retention:
@@ -180,13 +162,6 @@ class Trainer:
             places = range(step * size + processes.rank, (step + 1) * size, processes.size)
             images, labels, tokens = (each.to(self.device) for each in self._cache.batch(places))
         return images, labels, tokens.to(self._dtype or torch.float32)
-
-    def _narrow_backbone(self, split: Split) -> None:
-        """On the same crops in every process."""
-        assert self.model.network.backbone is not None
-        crops = Crops(split, self.recipe.updated({"batch_size": NARROWING_BATCH}), self._seed)
-        batches = (crops.batch(step)[0].to(self.device) for step in range(NARROWING_BATCHES))
-        narrow(self.model.network.backbone, map(self.model.normalise, batches))
 
     def record(self, miou: float) -> None:
         """Notes a score on val. With patience, the best weights so far are kept."""
