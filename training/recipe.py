@@ -48,7 +48,6 @@ class Recipe(Settings):
     hold_until: float = setting(0.3, "Share of the run after which a linear rate falls.", 0, 0.99)
     class_weights_until: float = setting(0.9, "Share of the run with weighted classes.", 0, 1)
     lovasz_weight: float = setting(0.75, "Weight of the Lovasz loss beside cross-entropy.", 0, 10)
-    free_weight: float = setting(0.0, "Extra weight of telling free ground from all else.", 0, 100)
     caution: float = setting(0.0, "Extra weight of a road user or thing taken for ground.", 0, 100)
     disagreement: float = setting(0.0, "Weight of `epistemic` as a sign of wrong labels.", 0, 100)
     loss_pixels: int = setting(100_000, "Pixels of a batch in the loss. 0: all.", 0, 10**9)
