@@ -13,6 +13,7 @@ from sd_seg_ros.cli import common
 from sd_seg_ros.cli.common import open_footage
 from sd_seg_ros.cli.nodes import ros_module
 from sd_seg_ros.cli.play import RateFlag
+from sd_seg_ros.inference.choosing import LIGHTEST
 from sd_seg_ros.inference.options import DEFAULTS
 from sd_seg_ros.media.frames import Source
 from sd_seg_ros.media.sources import STREET, is_drawn
@@ -57,6 +58,8 @@ def demo(
     from sd_seg_ros.inference.segmenter import Segmenter
 
     say = partial(print, flush=True)
+    if is_drawn(source) and model == "auto" and calibration is None:
+        model = LIGHTEST  # since drawing the street takes much of the processor
     segmenter = Segmenter(model, passes, device, calibration=calibration)
     folder.mkdir(parents=True, exist_ok=True)
     if is_drawn(source):
