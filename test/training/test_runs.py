@@ -5,7 +5,6 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 import yaml
 
 from sd_seg_ros import InputError, Segmenter
@@ -20,7 +19,6 @@ from sd_seg_training.runs.config import load_run
 from sd_seg_training.set_config import SetConfig
 from support.commands import sd_seg_train
 
-CPU = torch.device("cpu")
 SKY, ROAD, PEDESTRIAN, FLOOR = 0, 3, 9, 11
 SMALL = {"batch_size": 4, "crop_size": 64, "warmup_steps": 3}
 
