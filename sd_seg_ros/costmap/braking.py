@@ -18,6 +18,7 @@ from sd_seg_ros.costmap.grid import Grid
 from sd_seg_ros.support.settings import Settings, setting
 
 TWISTS = ("auto", "plain", "stamped")
+OPTIONAL = {"passes", "reasons", "epistemic", "docking"}  # inputs that may fall silent
 STANDSTILL = 0.02  # m/s: a slower approach would never end
 KEEP_IN_VIEW_M = 0.2  # past the blind strip, where there is no memory
 STEP_M, MOST_STEPS = 0.025, 160  # along the arc
@@ -36,7 +37,7 @@ class PlannerOptions(Settings):
         0.0, "The most that creeping may be, in m/s. 0 sets no such limit.", 0, 20, live=True
     )
     creep_uncertainty: float = setting(
-        0.01, "Mean uncertainty ahead at which the speed is down to creep.", 1e-6, 1, live=True
+        0.01, "The `epistemic` score at which the speed is down to creep.", 1e-6, 1, live=True
     )
     timeout_s: float = setting(
         0.5, "The robot stops if an input is silent for this long.", 0.05, 60, live=True
@@ -137,9 +138,10 @@ def seconds_to_contact(
 class Governor:
     """Give it each input with `hear`, and the time on a steady clock with every call.
 
-    The inputs are `fault` and `unsafe` (bools), `uncertainty`, `passes`, `reasons` (text),
-    `command`, `docking` (whether that command is a docking controller's), and the costmap node's
-    `clearance` (a Corridor), `free_space` and `costmap_status`.
+    The inputs are `fault` and `unsafe` (bools), `uncertainty` (its mean ahead), the status's
+    `passes`, `reasons` (text) and `epistemic`, `command`, `docking` (whether that command is a
+    docking controller's), and the costmap node's `clearance` (a Corridor), `free_space` and
+    `costmap_status`.
     """
 
     def __init__(self) -> None:
@@ -159,6 +161,8 @@ class Governor:
         uncertainty = 0.0 if one_pass else values.get("uncertainty", options.creep_uncertainty)
         if not all(map(math.isfinite, [uncertainty, *command])):
             return Decision(0.0, "stopped: the command or the uncertainty is not a number")
+        if "epistemic" in live:  # the flag's score, which ignores doubt about the kind of ground
+            uncertainty = min(uncertainty, values["epistemic"])
 
         decision = Decision(speed_scale(options, values["unsafe"], uncertainty), "driving")
         if values["unsafe"]:
@@ -192,7 +196,7 @@ class Governor:
             return "perception has a fault" + (reasons and f": {reasons}")
         if "costmap_status" in live and values["costmap_status"].fault:
             return values["costmap_status"].fault
-        needed = {*values} - {"passes", "reasons", "docking"} | {"fault", "unsafe", "command"}
+        needed = {*values} - OPTIONAL | {"fault", "unsafe", "command"}
         if values.get("passes") == 1:
             needed.discard("uncertainty")
         if options.needs_clearance or self.costmap_exists:

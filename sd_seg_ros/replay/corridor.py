@@ -76,14 +76,14 @@ class CorridorStack:
 
     def decision(self, output: Output, report: Report) -> Decision:
         """What the example planner makes of a command to drive straight on at 1 m/s."""
-        result, found, governor = report.segmentation, output.surroundings, Governor()
+        found, governor = output.surroundings, Governor()
         width_m = self._options.costmap.robot_width_m
         inputs = {
             "command": COMMAND,
             "fault": report.verdict.fault,
             "unsafe": report.verdict.unsafe,
             "reasons": ", ".join(names(report.verdict.reasons)),
-            "uncertainty": float(report.region.of(result.epistemic).mean()) if result else 0.0,
+            "uncertainty": report.scores.get("epistemic", 0.0),
             "clearance": Corridor(output.clearance.metres, width_m, output.min_range_m),
             "costmap_status": CostmapStatus(str(output.fault or ""), output.age_s),
             **({"free_space": found.free_space} if found else {}),

@@ -55,6 +55,13 @@ def test_a_planner_process_drives_creeps_and_stops():
             inputs[topic] = message
             speed_becomes(1.2)
 
+        status = status_message(Header(), "", Verdict(frozenset(), False), {"epistemic": 0.0025})
+        publishers["seg/status"] = rig.node.create_publisher(type(status), "/base/seg/status", 1)
+        inputs["seg/status"] = status  # half of the doubt is only about the kind of ground
+        speed_becomes(1.6)
+        del inputs["seg/status"]
+        speed_becomes(1.2)
+
         costmap = rig.node.create_publisher(Range, "/base/seg/clearance", 1)
         speed_becomes(0)  # a costmap node is running, though it has not spoken yet
         rig.node.create_timer(0.05, lambda: costmap.publish(Range(range=10.0)))

@@ -75,6 +75,7 @@ class Planner(Node):
         """`passes` tells a model that has no uncertainty from one whose uncertainty is lost."""
         verdict, figures = read_status(message)
         self._hear("passes", int(figures.get("passes", 0)))
+        self._hear("epistemic", float(figures.get("epistemic", "inf")))
         self._hear("reasons", figures["reasons"] if verdict.fault else "")
 
     def _on_command(self, command: Twist, is_docking: bool) -> None:

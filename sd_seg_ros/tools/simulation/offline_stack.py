@@ -30,7 +30,6 @@ from sd_seg_ros.media.frames import Frame
 from sd_seg_ros.perception import Perception, Report
 from sd_seg_ros.safety.monitor import Monitor
 from sd_seg_ros.safety.reasons import names
-from sd_seg_ros.safety.region import Region
 from sd_seg_ros.tools.simulation.closed_loop import Reading
 from sd_seg_ros.tools.simulation.courses import Course
 from sd_seg_ros.tools.simulation.input_faults import Disturbances, InputFault
@@ -160,7 +159,7 @@ class OfflineStack:
             if value is not None:
                 hear = partial(self._hear_part, name, report.frame.stamp_ns or 0, value)
                 self._send("maps", "costmap", hear)
-        self._tell_planner("maps", "uncertainty", float(Region().of(result.epistemic).mean()))
+        self._tell_planner("maps", "uncertainty", report.scores["epistemic"])
 
     def _hear_flag(self, name: str, raised: bool) -> None:
         self._assembler.add_flag(self._now, name, raised)
