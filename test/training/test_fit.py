@@ -63,6 +63,25 @@ def test_frozen_layers_stay_as_they_were_and_the_others_learn(toy_data):
         trainer(toy_data, recipe=recipe)
 
 
+def test_a_finished_stage_can_be_averaged_with_its_start(toy_data, tmp_path):
+    first, split = trainer(toy_data, PRESETS["sprint"]).model, load_split(toy_data, "train")
+    averaging = SMALL.updated({"init_share": 0.25})
+    plain, averaged = (
+        Trainer(first.architecture, split, recipe, 1, torch.device("cpu"), first)
+        for recipe in (SMALL, averaging)
+    )
+    plain.step()
+    plain.save(tmp_path / "checkpoint")
+    averaged.resume(tmp_path / "checkpoint")
+    start, end, mean = (m.network.state_dict() for m in (first, plain.result(), averaged.result()))
+    moved = [n for n in start if start[n].is_floating_point() and not start[n].equal(end[n])]
+    assert any("running_var" in name for name in moved)
+    for name in moved:
+        torch.testing.assert_close(mean[name], 0.25 * start[name] + 0.75 * end[name])
+    with pytest.raises(InputError, match="init_share needs a model to start from"):
+        trainer(toy_data, recipe=averaging)
+
+
 def test_another_runs_checkpoint_is_refused(toy_data, tmp_path):
     trainer(toy_data).save(tmp_path / "checkpoint")
     with pytest.raises(InputError, match=r"other settings \(seed: 0, now 1\)"):

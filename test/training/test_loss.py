@@ -82,6 +82,20 @@ def test_lovasz_of_a_soft_answer_is_the_mean_over_thresholds_of_its_hard_ones():
     )
 
 
+def test_free_weight_costs_only_where_a_label_says_whether_the_ground_is_free():
+    classes, table = ("road", "floor", "terrain", "wall"), LabelTable(4)
+    paved, blocked, either = (
+        table.add(np.float32(each), VOID)
+        for each in ([1, 1, 0, HIDDEN, 0], [0, 0, 1, 1, 1], [1, 0, 0, 1, 0])
+    )
+    logits = torch.tensor([0.1, 0.2, 0.3, 0.3, 0.1]).log().view(1, 5, 1, 1)
+    likelihoods = {0: 0.3, paved: 0.3, 2: 0.7, 4: 0.7, blocked: 0.7, either: 1, VOID: 1}
+    for value, likelihood in likelihoods.items():
+        given = logits, torch.tensor([[[value]]]), classes, table, True
+        extra = loss_of(*given, free_weight=3) - loss_of(*given)
+        assert extra == pytest.approx(-3 * math.log(likelihood), abs=1e-5)
+
+
 def test_caution_costs_only_where_a_road_user_may_pass_for_ground():
     def caution(labels, classes=("road", "sidewalk", "wall", "Car"), unknown=False):
         logits = torch.tensor([0.3, 0.2, 0.1, 0.4]).log()[: len(classes) + unknown]

@@ -15,6 +15,7 @@ from sd_seg_ros import InputError, Segmenter
 from sd_seg_ros.media.images import read_image, write_image
 from sd_seg_ros.network.weights import save_model
 from sd_seg_training.data import VOID, Dataset, Split, load_split
+from sd_seg_training.data.augment.marks import MARKS
 from sd_seg_training.data.augment.pasting import Paster
 from sd_seg_training.data.cutouts import Cutouts
 from sd_seg_training.data.formats.camvid import ELEVEN
@@ -179,6 +180,17 @@ def test_pastes_get_their_own_classes_and_marks_stay_ground(cutouts, seed):
     marked = [rgb for rgb, each in pasted if (each == labels).all()]
     assert all((rgb[:17] == 120).mean() > 0.99 for rgb in marked)
     assert (crop[0] == 120).all()
+
+
+@pytest.mark.parametrize("mark", dict.fromkeys(MARKS))
+def test_a_mark_shows_on_the_ground_and_nowhere_else(mark):
+    ground, random, shown = np.zeros((96, 96), np.float32), np.random.default_rng(0), 0
+    ground[30:, :70] = 1
+    for _ in range(20):
+        mark(rgb := np.full((96, 96, 3), 120, np.float32), ground, (60, 50), random)
+        assert (rgb[ground == 0] == 120).all() and 0 <= rgb.min() <= rgb.max() <= 255
+        shown += abs(rgb - 120).max() > 10
+    assert shown >= 15
 
 
 def test_a_run_on_kept_crops_resumes_even_if_they_are_lost(toy_data, tmp_path):

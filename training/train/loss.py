@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sd_seg_ros.costmap.costs import OBSTACLE, cost_table, ground_classes
+from sd_seg_ros.costmap.costs import OBSTACLE, cost_table, free_classes, ground_classes
 from sd_seg_training.data import VOID, Split
 from sd_seg_training.evaluation.metrics import road_users
 from sd_seg_training.recipe import Recipe
@@ -27,6 +27,8 @@ class SegmentationLoss(nn.Module):
     labelled: Tensor  # the same without the class weights: 1 or 0
     cautious: Tensor  # likewise: 1 for what a robot must not take for ground
     is_ground: Tensor  # (outputs,)
+    is_free: Tensor  # likewise
+    sides: Tensor  # (2, label values): 1 for what is surely free ground, and for what is surely not
     doubt: Tensor  # see `doubt_on_things`
 
     def __init__(self, split: Split, recipe: Recipe, has_unknown: bool) -> None:
@@ -40,12 +42,18 @@ class SegmentationLoss(nn.Module):
         weights[:classes], weights[classes] = class_weights(counts), THINGS_WEIGHT
         hazards = torch.tensor([*road_users(split.classes), *range(classes, outputs)])
         ground = torch.tensor(ground_classes(split.classes))
+        is_free = torch.isin(torch.arange(outputs), torch.tensor(free_classes(split.classes)))
+        named = likelihood == 1
         for name, values in {
             "likelihood": likelihood.where(labelled, 1),
             "weights": weights[main.long()] * labelled,
             "labelled": labelled.float(),
             "cautious": torch.isin(main, hazards).float(),
             "is_ground": torch.isin(torch.arange(outputs), ground),
+            "is_free": is_free,
+            "sides": torch.stack([~named[~is_free].any(0), ~named[is_free].any(0)])
+            * labelled
+            * 1.0,
             "doubt": doubt_on_things(split.classes),
         }.items():
             self.register_buffer(name, values)
@@ -59,9 +67,12 @@ class SegmentationLoss(nn.Module):
         weights = (self.weights if weighted else self.labelled)[values]
         surprise = -(log_p + self.likelihood.log()[:, values]).logsumexp(0)
         loss = surprise @ weights / weights.sum().clamp(min=1)
-        if recipe.caution:  # in doubt, it multiplies the odds against ground by 1 + caution
-            not_ground = log_p.masked_fill(self.is_ground[:, None], -1e4).logsumexp(0)
-            pixels = self.labelled[values].sum().clamp(min=1)
+        pixels = self.labelled[values].sum().clamp(min=1)
+        if recipe.free_weight:  # a small network has no room to learn every class equally well
+            sides = torch.stack([_log_sum(log_p, self.is_free), _log_sum(log_p, ~self.is_free)])
+            loss = loss - recipe.free_weight * (sides * self.sides[:, values]).sum() / pixels
+        if recipe.caution:  # in doubt, the odds against ground grow by caution / (1 + free_weight)
+            not_ground = _log_sum(log_p, ~self.is_ground)
             loss = loss - recipe.caution * (not_ground @ self.cautious[values]) / pixels
         if not recipe.lovasz_weight and not self._has_unknown:
             return loss
@@ -79,6 +90,11 @@ class SegmentationLoss(nn.Module):
 
 def class_weights(pixel_counts: Tensor) -> Tensor:
     return 1 / torch.log(1.15 + pixel_counts / pixel_counts.sum())
+
+
+def _log_sum(log_p: Tensor, outputs: Tensor) -> Tensor:
+    """The log-probability of any of these outputs, for each pixel."""
+    return log_p.masked_fill(~outputs[:, None], -1e4).logsumexp(0)
 
 
 def _flat(

@@ -81,6 +81,9 @@ class Trainer:
         prepare_for_training(network, device)
         if recipe.frozen_layers and (init is None or recipe.frozen_layers >= len(network.layers)):
             raise InputError("frozen_layers needs a model to start from, and a layer left to train")
+        if recipe.init_share and (init is None or init.classes != split.classes):
+            raise InputError("init_share needs a model to start from that has the same classes")
+        self._init_weights = self._weights() if recipe.init_share else {}
         self._frozen = nn.ModuleList(list(network.layers.values())[: recipe.frozen_layers])
         self._frozen.requires_grad_(False)
         self._loss = SegmentationLoss(split, recipe, network.has_unknown).to(device)
@@ -167,13 +170,20 @@ class Trainer:
         """Notes a score on val. With patience, the best weights so far are kept."""
         if self.recipe.patience and miou > self.best["miou"]:
             self.best = {"step": self.steps_done, "miou": miou}
-            self._best_weights = {k: v.clone() for k, v in self.model.network.state_dict().items()}
+            self._best_weights = self._weights()
+
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: tensor.clone() for name, tensor in self.model.network.state_dict().items()}
 
     def result(self) -> Model:
-        """The last weights, or with patience the best. No step may follow."""
+        """The last or with patience the best weights, and `init`'s share. No step may follow."""
         self._batches = None  # which ends the processes that make them
         if self._best_weights:
             self.model.network.load_state_dict(self._best_weights)
+        weights = self.model.network.state_dict()
+        for name, first in self._init_weights.items():
+            if first.is_floating_point():  # batch norm's statistics too, but not its count
+                weights[name].lerp_(first, self.recipe.init_share)
         return self.model
 
     def save(self, path: Path) -> None:
@@ -194,9 +204,9 @@ class Trainer:
         write_atomically(path, data)
 
     def resume(self, path: Path) -> None:
-        """Goes on from a checkpoint of this same run. Only its length and precision may differ."""
+        """Goes on from a checkpoint of this same run, but for its length, precision and share."""
         tensors, header = read_tensors(path, CHECKPOINT_KEY, CHECKPOINT_VERSION, "checkpoint")
-        check_same_run(header["run"], self.run, path, but=("steps", "precision"))
+        check_same_run(header["run"], self.run, path, but=("steps", "precision", "init_share"))
         if header["step"] > self.recipe.steps:
             raise InputError(f"{path} is at step {header['step']}, past {self.recipe.steps}")
         if "first_weights" not in header["run"]:  # it began with torch's, whatever the recipe says

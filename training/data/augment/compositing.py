@@ -16,6 +16,12 @@ def solid(mask: np.ndarray) -> np.ndarray:
     return (4 * cv2.blur(mask.astype(np.float32), (5, 5)) - 2).clip(0, 1)
 
 
+def clouds(size: tuple[int, ...], cells: int, random: Random, flat: int = 1) -> np.ndarray:
+    """Smooth noise, with so many cells across and `flat` times as many down."""
+    coarse = random.standard_normal((flat * cells, cells), np.float32)
+    return cv2.resize(coarse, size[::-1], interpolation=cv2.INTER_CUBIC)
+
+
 def scaled(rgba: np.ndarray, height: float, width: float) -> np.ndarray:
     size = max(2, round(width)), max(2, round(height))
     return np.array(Image.fromarray(rgba).resize(size, Image.Resampling.BILINEAR))

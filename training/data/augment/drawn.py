@@ -1,13 +1,11 @@
-"""Drawn things, and drawn marks that lie flat on the ground and are no things."""
+"""Drawn obstacles, to paste."""
 
 from __future__ import annotations
-
-from collections.abc import Callable
 
 import cv2
 import numpy as np
 
-from sd_seg_training.data.augment.compositing import Random, blend
+from sd_seg_training.data.augment.compositing import Random, clouds
 
 SIDE = 96
 
@@ -31,7 +29,7 @@ def _block(random: Random) -> np.ndarray:
     rgba[:, :, :3] *= (
         1 - random.uniform(0.2, 0.7) * np.expand_dims(slats, random.integers(2))[..., None]
     )
-    rgba[:, :, :3] += random.uniform(0, 14) * _clouds((SIDE, SIDE), 24, random)[:, :, None]
+    rgba[:, :, :3] += random.uniform(0, 14) * clouds((SIDE, SIDE), 24, random)[:, :, None]
     left, top, columns, rows = cv2.boundingRect(rgba[:, :, 3].astype(np.uint8))
     return rgba[top : top + rows, left : left + columns].clip(0, 255).astype(np.uint8)
 
@@ -63,106 +61,6 @@ def _lump(random: Random) -> np.ndarray:
     for a, b in zip(outline[:, 0], np.roll(outline[:, 0], 1, 0), strict=True):
         lit = base * random.uniform(0.5, 1.15) if random.random() < 0.85 else random.random(3) * 255
         cv2.fillPoly(rgb, [np.array([a, b, hub], np.int32)], lit.tolist())
-    rgb += random.uniform(0, 20) * _clouds((SIDE, SIDE), random.integers(3, 40), random)[:, :, None]
+    rgb += random.uniform(0, 20) * clouds((SIDE, SIDE), random.integers(3, 40), random)[:, :, None]
     rgba = np.dstack([rgb.clip(0, 255).astype(np.uint8), alpha])
     return rgba[top : top + height, left : left + width]
-
-
-def shadow(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Random) -> None:
-    """Dappled, as under a tree, or with a hard outline."""
-    reach = random.uniform(20, 160)
-    if random.random() < 0.5:
-        leaves = _clouds(ground.shape, random.integers(6, 30), random, flat=3) > 0
-        shape = leaves * _ellipse(ground.shape, spot, reach, random)
-    else:
-        shape = _polygon(ground.shape, spot, reach, random.integers(3, 12), random)
-    shape = cv2.GaussianBlur(shape, (0, 0), random.uniform(0.5, 3))
-    blend(rgb, np.array([0, 2, 10]), shape * ground * random.uniform(0.3, 0.8))
-
-
-def paint(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Random) -> None:
-    """Lines, letters or a patch, foreshortened and worn."""
-    flat = np.zeros((SIDE, 2 * SIDE), np.uint8)
-    if (kind := random.integers(3)) == 0:
-        word = "".join(map(chr, random.integers(48, 91, random.integers(1, 5))))
-        cv2.putText(flat, word, (4, 80), cv2.FONT_HERSHEY_SIMPLEX, 2.4, (255,), 7)
-    elif kind == 1:
-        points = random.uniform(0, 1, (random.integers(2, 7), 2)) * flat.shape[::-1]
-        cv2.polylines(flat, [points.astype(np.int32)], False, (255,), int(random.integers(3, 16)))
-    else:
-        flat[:, np.arange(2 * SIDE) % random.integers(30, 200) < random.integers(12, 60)] = 255
-    scale = random.uniform(0.2, 1.3)
-    linear = scale * np.array([[1, random.uniform(-1, 1)], [0, random.uniform(0.25, 0.6)]])
-    shift = np.array(spot[::-1]) - linear @ (SIDE, SIDE / 2)
-    shape = cv2.warpAffine(flat, np.column_stack([linear, shift]), ground.shape[::-1]) / 255
-    wear = (0.85 + 0.25 * _clouds(ground.shape, 60, random)).clip(0, 1)
-    colours = [(235, 235, 230)] * 3 + [(230, 195, 60)] * 2 + [(170, 70, 60), (70, 120, 180)]
-    colour = np.array(colours[random.integers(len(colours))]) * min(1, 0.3 + rgb.mean() / 150)
-    blend(rgb, colour, shape * wear * ground * random.uniform(0.5, 1))
-
-
-def cover(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Random) -> None:
-    """A manhole cover or a drain: flat, ribbed, and with a darker rim."""
-    reach = random.uniform(8, 60)
-    if random.random() < 0.65:
-        shape = _ellipse(ground.shape, spot, reach, random)
-    else:
-        corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) @ [
-            [1, 0],
-            [random.uniform(-0.4, 0.4), random.uniform(0.15, 0.4)],
-        ]
-        points = (spot[::-1] + reach * corners).astype(np.int32)
-        shape = cv2.fillPoly(np.zeros(ground.shape, np.float32), [points], (1,))
-    y, x = (np.arange(side, dtype=np.float32) for side in ground.shape)
-    pitch = max(2.5, reach / random.uniform(3, 9)) / (2 * np.pi)
-    ribs = 1 + random.uniform(0.05, 0.35) * np.sin(x / pitch) * np.cos(2 * y[:, None] / pitch)
-    rim = 1 - random.uniform(0.1, 0.5) * (shape - cv2.erode(shape, np.ones((3, 3))))
-    metal = random.uniform(0.45, 1.15) * np.array([random.uniform(1, 1.15), 1, 0.97])
-    iron = rgb * (ribs * rim)[:, :, None] * metal.astype(np.float32)
-    blend(rgb, iron, cv2.GaussianBlur(shape, (0, 0), 0.6) * ground)
-
-
-def crack(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Random) -> None:
-    """A few wandering lines, open or filled with tar."""
-    shape = np.zeros(ground.shape, np.float32)
-    for _ in range(random.integers(1, 4)):
-        steps = random.normal(random.uniform(-5, 5, 2), 4, (20, 2)) * (1, 0.5)
-        points = (spot[::-1] + steps.cumsum(0)).astype(np.int32)
-        cv2.polylines(shape, [points], False, (1,), int(random.integers(1, 4)))
-    blend(rgb, 15.0, cv2.GaussianBlur(shape, (0, 0), 0.6) * ground * random.uniform(0.4, 0.9))
-
-
-def leaves(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Random) -> None:
-    """Or gum and scraps: many, small and flat."""
-    shape, reach = np.zeros(ground.shape, np.float32), random.uniform(20, 120)
-    for centre in random.normal(spot[::-1], (reach, reach / 3), (random.integers(3, 50), 2)):
-        axes = int(random.integers(1, 5)), int(random.integers(0, 2))
-        cv2.ellipse(
-            shape, centre.astype(int).tolist(), axes, random.normal(0, 15), 0, 360, (1,), -1
-        )
-    colour = random.uniform(40, 200) * np.array([1, random.uniform(0.6, 1), random.uniform(0.2, 1)])
-    blend(rgb, colour, cv2.GaussianBlur(shape, (0, 0), 0.6) * ground * random.uniform(0.5, 0.9))
-
-
-Mark = Callable[[np.ndarray, np.ndarray, tuple[int, int], Random], None]
-"""Draws on a float32 frame, near a (row, column), as far as `ground` (0 to 1) allows."""
-MARKS: tuple[Mark, ...] = (shadow, paint, cover, crack, leaves)
-
-
-def _clouds(size: tuple[int, ...], cells: int, random: Random, flat: int = 1) -> np.ndarray:
-    coarse = random.standard_normal((flat * cells, cells), np.float32)
-    return cv2.resize(coarse, size[::-1], interpolation=cv2.INTER_CUBIC)
-
-
-def _ellipse(
-    size: tuple[int, ...], spot: tuple[int, int], reach: float, random: Random
-) -> np.ndarray:
-    axes = round(reach), max(2, round(reach * random.uniform(0.15, 0.45)))
-    return cv2.ellipse(np.zeros(size, np.float32), spot[::-1], axes, 0, 0, 360, (1,), -1)
-
-
-def _polygon(
-    size: tuple[int, ...], spot: tuple[int, int], reach: float, corners: int, random: Random
-) -> np.ndarray:
-    points = spot[::-1] + reach * random.uniform(-1, 1, (corners, 2)) * (1, 0.35)
-    return cv2.fillPoly(np.zeros(size, np.float32), [points.astype(np.int32)], (1,))

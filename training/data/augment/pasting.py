@@ -25,7 +25,8 @@ from sd_seg_training.data.augment.compositing import (
     solid,
     turned,
 )
-from sd_seg_training.data.augment.drawn import MARKS, drawn_thing
+from sd_seg_training.data.augment.drawn import drawn_thing
+from sd_seg_training.data.augment.marks import INDOOR_MARKS, MARKS
 from sd_seg_training.data.cutouts import Cutouts, class_of
 
 ODDS = {
@@ -53,6 +54,7 @@ class Paster:
     def __init__(self, split: Split, cutouts: Cutouts) -> None:
         self._classes, self._main = split.classes, split.labels_table.main
         self._is_ground = np.isin(self._main, ground_classes(split.classes))
+        self._is_floor = np.isin(self._main, np.flatnonzero(np.array(split.classes) == "floor"))
         self._pictures = dict(cutouts.pictures)
         if real := list(islice(_real_obstacles(split), MOST_REAL)):
             self._pictures["real"] = real
@@ -76,8 +78,9 @@ class Paster:
         if len(rows):
             if random.random() < 0.35:
                 self._patch(rgb, ground, labels, another(), spot(), random)
-            for _ in range(random.integers(3)):
-                MARKS[random.integers(len(MARKS))](rgb, ground, spot(), random)
+            for _ in range(random.integers(5)):
+                marks = INDOOR_MARKS if self._is_floor[labels[place := spot()]] else MARKS
+                marks[random.integers(len(marks))](rgb, ground, place, random)
         for _ in range(random.choice(5, p=(0.15, 0.3, 0.25, 0.2, 0.1)) if len(rows) else 1):
             rgba, label = self._pick(random, len(labels))
             is_thing = label == len(self._classes)  # which is an obstacle only on the ground
