@@ -13,14 +13,14 @@ from sd_seg_training.evaluation.evaluate import evaluate
 
 # In percent. The margins cover the precisions that different CPUs choose.
 MARGINS = {"miou": 0.5, "ece": 0.2, "auroc_entropy": 0.3, "auroc_epistemic": 0.3}
-# Each model's figures on every Nth frame of CamVid's test split, in the order of MARGINS
+# Each model's figures on every Nth frame of CamVid's test split, in the order of MARGINS.
+# The newest models' ECE differs from the model card's, where sidewalk and kerb add up as one class.
 FIGURES = {
-    "sprint-3": (1, [58.3, 1.3, 87.3, 86.3]),
+    "sprint-3": (1, [57.8, 1.1, 87.2, 83.2]),
     "sprint-2": (1, [62.6, 0.5, 89.3, 88.4]),
     "sprint-1": (1, [62.5, 1.1, 88.1, 85.5]),
     "lite-1": (3, [62.1, 1.3, 88.3, 84.7]),
     "medium-1": (4, [64.4, 0.6, 89.3, 85.4]),
-    # Its ECE is higher than on the model card, where sidewalk and kerb add up as one class.
     "vista_fast-2": (1, [66.9, 0.9, 89.5, 87.4]),
     "vista_fast-1": (6, [69.2, 0.55, 91.2, 87.4]),
     "vista-2": (24, [68.9, 0.5, 92.4, 90.9]),

@@ -135,7 +135,7 @@ def test_a_faulty_config_is_refused_by_name(tmp_path, text, message):
 def test_a_shipped_run_keeps_the_shared_sets_and_may_change_them(name):
     sets = {str(each.path): each for each in load_run(name).sets}
     assert sets["nyu"].labels["wall"] == ["building"] and "stairs" in sets
-    assert sets["bochum"].weight == (4 if name == "sprint-3" else 0.5)
+    assert sets["bochum"].weight == (6 if name == "sprint-3" else 0.5)
 
 
 def test_only_a_labels_outline_may_be_the_further_class(toy_data, rooms):

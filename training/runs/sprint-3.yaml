@@ -5,16 +5,20 @@ init: sprint-2
 architecture: {shared_8: 1}  # one block fewer pays for the five further classes
 flagged_share: 0.22
 sets:
-  - {path: bochum, weight: 4}
-  - {path: suburbs, terms: GPL-3.0, weight: 1.5, hides: [], labels: {void: [not floor, not furniture]}}
-  - {path: cracked_highway, terms: MIT, weight: 0.6, hides: [], labels: {void: [not floor, not furniture]}}
-  - {path: camvid, weight: 36}
-  - {path: nyu, weight: 23}
-  - {path: rooms, weight: 12}
-  - {path: warehouse, weight: 1.5}
+  - {path: bochum, weight: 6}
+  - {path: painted_roads, terms: no licence stated, weight: 5, hides: [], labels: &outdoors {void: [not floor, not furniture]}}
+  - {path: suburbs, terms: GPL-3.0, weight: 1.5, hides: [], labels: *outdoors}
+  - {path: cracked_highway, terms: MIT, weight: 2, hides: [], labels: *outdoors}
+  - {path: camvid, weight: 32}
+  - {path: nyu, weight: 26}
+  - {path: rooms, weight: 20}
+  - {path: warehouse, weight: 3}
+  - {path: corridor, weight: 3}
+  - {path: rugs, weight: 1.5}
   - {path: india, weight: 3}
   - {path: stanford, weight: 2.5}
   - {path: stairs, weight: 0.8}
+  - {path: animals, weight: 3}
 stages:
   - &first
     steps: 16000
@@ -54,3 +58,31 @@ stages:
     lovasz_weight: 0.25
   # Fewer dropped blocks bring its `epistemic` down to that of the other models.
   - {<<: *third, steps: 400, learning_rate: 0.0002, disagreement: 0, stochastic_depth: 0.3}
+  # Free ground against all else. With `disagreement` here, it takes plain floors for obstacles.
+  - &fifth
+    <<: *second
+    steps: 9900
+    max_scale: 1.4
+    rare_crops: 0.2
+    pasted_things: 0.85
+    robot_views: 0.35
+    camera_artefacts: 0.12
+    learning_rate: 0.0011
+    warmup_steps: 100
+    class_weights_until: 0
+    lovasz_weight: 0.5
+    free_weight: 2
+    caution: 4
+    disagreement: 0
+    stochastic_depth: 0.3
+    init_share: 0.5
+  - {<<: *fifth, steps: 8400, init_share: 0.25}
+  - <<: *fifth
+    steps: 1700
+    rare_crops: 0.1
+    pasted_crops: 0.1
+    pasted_things: 0.9
+    learning_rate: 0.0004
+    warmup_steps: 30
+    caution: 3
+    init_share: 0

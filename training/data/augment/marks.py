@@ -32,7 +32,7 @@ def shadow(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: R
 def paint(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Random) -> None:
     """Lines, letters, a figure or stripes, foreshortened and worn."""
     flat = np.zeros((SIDE, 2 * SIDE), np.uint8)
-    if (kind := random.integers(4)) == 0:
+    if (kind := random.choice((0, 0, 1, 2, 3))) == 0:
         word = "".join(map(chr, random.integers(48, 91, random.integers(1, 5))))
         stroke = int(random.integers(5, 15))
         cv2.putText(flat, word, (4, 80), cv2.FONT_HERSHEY_SIMPLEX, 2.6, (255,), stroke)
@@ -48,7 +48,7 @@ def paint(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Ra
                 cv2.fillPoly(flat, [random.normal(centre, 22, (4, 2)).astype(np.int32)], (255,))
     else:
         flat[:, np.arange(2 * SIDE) % random.integers(30, 200) < random.integers(12, 60)] = 255
-    scale = random.uniform(0.2, 1.3)
+    scale = random.uniform(0.2, 1.8)
     linear = scale * np.array([[1, random.uniform(-1, 1)], [0, random.uniform(0.25, 0.8)]])
     shift = np.array(spot[::-1]) - linear @ (SIDE, SIDE / 2)
     shape = cv2.warpAffine(flat, np.column_stack([linear, shift]), ground.shape[::-1]) / 255
@@ -95,8 +95,8 @@ def seam(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: Ran
     shape, top = np.zeros(ground.shape, np.float32), ground.any(1).argmax()
     rows = np.arange(top, len(ground) + 6, 6)
     wander = random.normal(0, random.uniform(0.2, 1.5), len(rows)).cumsum()
-    columns = spot[1] + random.normal(0, 0.5) * (rows - spot[0]) + wander
-    widths = np.linspace(1, random.uniform(2, 9), len(rows))
+    columns = spot[1] + random.laplace(0, 0.25) * (rows - spot[0]) + wander
+    widths = np.linspace(1, random.uniform(3, 12), len(rows))
     _trace(shape, np.column_stack([columns, rows]), widths, random)
     _fill(rgb, shape, ground, spot, random)
 
@@ -115,7 +115,7 @@ def leaves(rgb: np.ndarray, ground: np.ndarray, spot: tuple[int, int], random: R
 
 Mark = Callable[[np.ndarray, np.ndarray, tuple[int, int], Random], None]
 """Draws on a float32 frame, near a (row, column), as far as `ground` (0 to 1) allows."""
-MARKS: tuple[Mark, ...] = (shadow, shadow, paint, paint, cover, crack, seam, leaves)
+MARKS: tuple[Mark, ...] = (shadow, shadow, paint, paint, paint, cover, crack, seam, seam, leaves)
 INDOOR_MARKS: tuple[Mark, ...] = (shadow, paint)  # a dark line on a floor is a cable or a leg
 
 
@@ -132,7 +132,7 @@ def _fill(
     """Dark, or as tar that shines."""
     shade = min(255, 1.6 * rgb[spot].mean()) if random.random() < 0.2 else 15.0
     shape = cv2.GaussianBlur(shape, (0, 0), random.uniform(0.5, 1.3))
-    blend(rgb, shade, shape * ground * random.uniform(0.35, 0.9))
+    blend(rgb, shade, shape * ground * random.uniform(0.45, 1))
 
 
 def _ellipse(
