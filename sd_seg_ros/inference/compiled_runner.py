@@ -62,7 +62,7 @@ class CompiledRunner(ModelRunner):
         )
         if (graph := graph_cache.read(key)) is None:
             log.info("compiling %s for %dx%d, which only a first start has to", self, *size[::-1])
-            graph = compile_for(self._model, options, size, self._probabilities)
+            graph = compile_for(self._model, card, options, size, self._probabilities)
             graph_cache.write(key, graph)
         return graph
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from sd_seg_ros.network.weights import Model
 
 MAX_PASSES_HERE = 10
+MAX_PIXELS_HERE = 1_000_000  # of the logits of all passes
 
 
 class WeightsFile(NamedTuple):
@@ -46,10 +47,15 @@ def describe(path: Path, options: SegmenterOptions) -> ModelCard:
 
 
 def compile_for(
-    model: Model | WeightsFile, options: SegmenterOptions, size: Size, probabilities: bool
+    model: Model | WeightsFile,
+    card: ModelCard,
+    options: SegmenterOptions,
+    size: Size,
+    probabilities: bool,
 ) -> bytes:
-    """Tracing many passes fragments the heap by gigabytes, so they always get a child process."""
-    here = options.passes <= MAX_PASSES_HERE
+    """Tracing many or large passes fragments the heap by gigabytes, so they get a child process."""
+    pixels = options.passes * size[0] * size[1] / card.output_stride**2
+    here = options.passes <= MAX_PASSES_HERE and pixels <= MAX_PIXELS_HERE
     return _take("compile", model, options, size, probabilities, here=here)
 
 

@@ -72,6 +72,7 @@ class ModelCard(NamedTuple):
     has_free: bool
     drop_rates: Sequence[float]
     ranges: dict[str, float]  # a checksum for each layer that can run in int8
+    output_stride: int
 
     @classmethod
     def of(cls, model: Model) -> ModelCard:
@@ -81,6 +82,7 @@ class ModelCard(NamedTuple):
             bool(model.ground),
             [step.drop_rate for step in model.network.random_steps],
             {name: float(each.sum()) for name, each in model.ranges.items()},
+            model.network.output_stride,
         )
 
 

@@ -256,7 +256,7 @@ sys.addaudithook(refuse)
 import numpy, torch  # so that small graphs are compiled here, under the hook
 from sd_seg_ros import Segmenter
 from sd_seg_ros.tools.benchmark.machine import peak_memory_mb
-for name, passes in (("sprint-2", 1), ("lite-1", 10), ("sprint-2", 256)):  # the last in a child
+for name, passes in (("sprint-2", 1), ("lite-1", 10), ("sprint-2", 256)):  # two of them in a child
     Segmenter(name, passes, "cpu", "openvino")(numpy.zeros((360, 480, 3), "uint8"))
 peaks = peak_memory_mb(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
 assert max(peaks) < 1500, peaks
