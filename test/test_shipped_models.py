@@ -35,7 +35,9 @@ def test_every_numbered_model_has_its_figures():
 @pytest.mark.parametrize("name", FIGURES)
 def test_accuracy_and_calibration_on_the_test_split(camvid, name):
     split, (every, expected) = load_split(camvid, "test"), FIGURES[name]
-    figures = evaluate(Segmenter(name, device="cpu"), split, range(0, len(split), every))
+    backend = "torch" if name == "vista-1" else "auto"  # compiling a second vista takes a minute
+    segmenter = Segmenter(name, device="cpu", backend=backend)
+    figures = evaluate(segmenter, split, range(0, len(split), every))
     assert {measure: figures[measure] for measure in MARGINS} == {
         measure: pytest.approx(value, abs=margin)
         for (measure, margin), value in zip(MARGINS.items(), expected, strict=True)

@@ -151,6 +151,7 @@ def test_a_camera_of_the_wrong_kind_gets_advice(rig):
     assert rig.process.log.count("set compressed:=true") == 1
 
 
+@pytest.mark.newest_only
 def test_a_crate_on_a_real_road_is_unknown_and_raises_the_flag(vista_fast, road_and_box):
     clear, blocked, crate = road_and_box
     with Rig({"model": "vista_fast-1", "safety.frozen_s": 0, "safety.max_age_s": 10}) as rig:
