@@ -193,7 +193,8 @@ class Rig:
         def send():
             for message in itertools.cycle(messages):
                 if noisy:
-                    np.frombuffer(message.data, np.uint8)[random.integers(61) :: 61] ^= 1
+                    values = np.frombuffer(message.data, np.uint8)
+                    values[random.integers(len(values), size=len(values) // 60)] ^= 1
                 message.header = Header(stamp=stamp(), frame_id=frame_id)
                 self.stamps.append(message.header.stamp)
                 self.camera.publish(message)

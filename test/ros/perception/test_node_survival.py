@@ -265,6 +265,8 @@ def assert_fault_follows_the_results(rig, start):
     """Every flag since `start` is true if results had ceased by then, and false if they had not.
 
     A stuck subscriber can hold up the images, so either may happen. Delivery may take `SLACK_S`.
+    Results have also ceased if the node stalled for half of `MAX_AGE_S`, since the next frames then
+    date from the start of the stall.
     """
     to_steady = time.monotonic() - time.time()
     results = [(at, stamp_seconds(m.header) + to_steady) for at, m in list(rig.heard["status"])]
@@ -274,9 +276,10 @@ def assert_fault_follows_the_results(rig, start):
 
     flags = [(at, m.data) for at, m in list(rig.heard["fault"]) if at > start]
     assert len(flags) > 20
+    assert {each for v in rig.verdicts(start) for each in v.reasons} <= {Reason.STALE, Reason.LATE}
     for at, fault in flags:
         if fault:
-            assert max(age(t, t) for t in np.linspace(at - SLACK_S, at, 51)) > MAX_AGE_S - 0.02
+            assert max(age(t, t) for t in np.linspace(at - SLACK_S, at, 51)) > MAX_AGE_S / 2
         else:
             assert age(at, at + SLACK_S) < MAX_AGE_S + SLACK_S
 
