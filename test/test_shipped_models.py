@@ -16,7 +16,7 @@ MARGINS = {"miou": 0.5, "ece": 0.2, "auroc_entropy": 0.3, "auroc_epistemic": 0.3
 # Each model's figures on every Nth frame of CamVid's test split, in the order of MARGINS.
 # The newest models' ECE differs from the model card's, where sidewalk and kerb add up as one class.
 FIGURES = {
-    "sprint-3": (1, [57.8, 1.1, 87.2, 83.2]),
+    "sprint-3": (1, [57.8, 1.05, 87.3, 84.8]),
     "sprint-2": (1, [62.6, 0.5, 89.3, 88.4]),
     "sprint-1": (1, [62.5, 1.1, 88.1, 85.5]),
     "lite-1": (3, [62.1, 1.3, 88.3, 84.7]),

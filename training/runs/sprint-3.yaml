@@ -61,10 +61,10 @@ stages:
   # Free ground against all else. With `disagreement` here, it takes plain floors for obstacles.
   - &fifth
     <<: *second
-    steps: 9900
+    steps: 9000
     max_scale: 1.4
-    rare_crops: 0.2
-    pasted_things: 0.85
+    rare_crops: 0.15
+    pasted_things: 0.9
     robot_views: 0.35
     camera_artefacts: 0.12
     learning_rate: 0.0011
@@ -76,13 +76,3 @@ stages:
     disagreement: 0
     stochastic_depth: 0.3
     init_share: 0.5
-  - {<<: *fifth, steps: 8400, init_share: 0.25}
-  - <<: *fifth
-    steps: 1700
-    rare_crops: 0.1
-    pasted_crops: 0.1
-    pasted_things: 0.9
-    learning_rate: 0.0004
-    warmup_steps: 30
-    caution: 3
-    init_share: 0
