@@ -59,8 +59,7 @@ stages:
   # Fewer dropped blocks bring its `epistemic` down to that of the other models.
   - {<<: *third, steps: 400, learning_rate: 0.0002, disagreement: 0, stochastic_depth: 0.3}
   # Free ground against all else. With `disagreement` here, it takes plain floors for obstacles.
-  - &fifth
-    <<: *second
+  - <<: *second
     steps: 9000
     max_scale: 1.4
     rare_crops: 0.15
